@@ -1,0 +1,1 @@
+python_environment dbt dbt-duckdb 'dbt-core<1.12'

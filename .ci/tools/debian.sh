@@ -1,0 +1,1 @@
+debian_packages chromium fonts-dejavu-core mariadb-server postgresql redis-server

@@ -1,0 +1,1 @@
+"""Options, errors, reports and HTTP, shared by sources and sinks."""

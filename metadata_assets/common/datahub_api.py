@@ -1,0 +1,51 @@
+"""How to reach a DataHub server: the `datahub_api` section, and the base of the REST sink."""
+
+from pydantic import Field, SecretStr
+
+from metadata_assets.common.http import RETRY_STATUSES, BaseUrl, HttpClient, Tls, bearer
+from metadata_assets.common.options import InputPath, Options
+
+
+class DataHubApi(Options):
+    ignored_options = frozenset(
+        {
+            "client_mode",
+            "datahub_component",
+            "openapi_ingestion",
+            "pool_connections",
+            "pool_maxsize",
+            "server_config_refresh_interval",
+            "tcp_keepalive",
+        }
+    )
+    refused_options = {"auth": (None, "Give an access token in `token` instead.")}
+
+    server: BaseUrl = Field("http://localhost:8080", description="URL of the metadata service.")
+    token: SecretStr | None = Field(None, description="Personal access token.")
+    timeout_sec: float = Field(30, gt=0, description="How long to wait for each reply.")
+    retry_status_codes: list[int] = Field(list(RETRY_STATUSES), description="Statuses to retry.")
+    retry_max_times: int = Field(4, ge=0, description="Retries for each request.")
+    extra_headers: dict[str, SecretStr] = Field({}, description="Sent with every request.")
+    ca_certificate_path: InputPath | None = Field(None, description="CA bundle to trust.")
+    client_certificate_path: InputPath | None = Field(None, description="Client certificate.")
+    client_key_path: InputPath | None = Field(None, description="Its key, if in a separate file.")
+    disable_ssl_verification: bool = Field(False, description="Accept any server certificate.")
+
+    def connect(self, connections: int = 10) -> HttpClient:
+        headers = {"X-RestLi-Protocol-Version": "2.0.0"}
+        if self.token:
+            headers |= bearer(self.token.get_secret_value())
+        headers |= {name: value.get_secret_value() for name, value in self.extra_headers.items()}
+        certificate, key = self.client_certificate_path, self.client_key_path
+        return HttpClient(
+            self.server,
+            credentials=lambda: headers,
+            tls=Tls(
+                verify=False if self.disable_ssl_verification else self.ca_certificate_path or True,
+                client_certificate=(certificate, key) if certificate and key else certificate,
+            ),
+            timeout_seconds=self.timeout_sec,
+            retries=self.retry_max_times,
+            retry_statuses=self.retry_status_codes,
+            connections=connections,
+        )

@@ -1,0 +1,1 @@
+"""URNs, typed aspects and the batch schema that everything else exchanges."""

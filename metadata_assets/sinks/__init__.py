@@ -1,0 +1,1 @@
+"""Writers that deliver the log to a destination."""

@@ -1,0 +1,1 @@
+"""A DataHub metadata file."""

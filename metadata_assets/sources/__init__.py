@@ -1,0 +1,1 @@
+"""Readers that turn an outside system into aspect batches."""

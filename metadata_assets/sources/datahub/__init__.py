@@ -1,0 +1,1 @@
+"""Another DataHub instance: its SQL table, Kafka log or API."""

@@ -1,0 +1,1 @@
+"""dbt artifacts, from files, object stores or dbt Cloud."""

@@ -1,0 +1,1 @@
+"""Databricks Lakeflow Connect ingestion pipelines."""
