@@ -1,0 +1,151 @@
+"""From files and folders to recipes, with errors that name the file and the key."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from metadata_assets.common.documents import DocumentError, read_document
+from metadata_assets.common.errors import RecipeError
+from metadata_assets.recipes.default_sink import configured_server
+from metadata_assets.recipes.layout import Plugin, RecipeLayout
+from metadata_assets.recipes.recipe import Recipe
+from metadata_assets.recipes.registry import SINKS, SOURCES
+from metadata_assets.recipes.secrets import Scrubber, find_secrets
+from metadata_assets.recipes.variables import VariableError, expand_variables
+
+MAX_RECIPE_BYTES = 4 << 20
+SUFFIXES = (".yml", ".yaml", ".json", ".toml")
+LOCAL_ONLY = "blackhole"  # DataHub's name for the sink that sends nothing
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class BrokenRecipe:
+    path: Path
+    problem: str
+
+
+def load_recipes(paths: Iterable[Path]) -> list[Recipe | BrokenRecipe]:
+    """Load files and folders. One broken recipe does not stop the others."""
+    loaded: list[Recipe | BrokenRecipe] = []
+    by_slug: dict[str, Path] = {}
+    files = {file.resolve(): file for given in paths for file in _files(given)}
+    for path in files.values():
+        try:
+            recipe = load_recipe(path)
+            if (first := by_slug.setdefault(recipe.slug, path)) != path:
+                raise RecipeError(
+                    f"{path}: pipeline_name: {first} is also called '{recipe.name}'. "
+                    "Give each recipe its own pipeline_name."
+                )
+            loaded.append(recipe)
+        except RecipeError as error:
+            loaded.append(BrokenRecipe(path, str(error)))
+    return loaded
+
+
+def load_recipe(path: Path) -> Recipe:
+    try:
+        document = read_document(path, MAX_RECIPE_BYTES)
+        if not isinstance(document, dict):
+            raise RecipeError(f"{path}: not a recipe. It needs a `source:` section.")
+        return _build(path, expand_variables(document))
+    except DocumentError as error:
+        raise RecipeError(str(error)) from None
+    except VariableError as error:
+        raise RecipeError(f"{path}: {error}") from None
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    files = [file for file in sorted(path.iterdir()) if _is_meant_as_recipe(file)]
+    if not files:
+        raise RecipeError(f"{path}: no recipes here. Add a .yml file with a `source:` section.")
+    yield from files
+
+
+def _is_meant_as_recipe(file: Path) -> bool:
+    """Recipes often share a folder with their data and with other tools' settings."""
+    if file.suffix.lower() not in SUFFIXES or file.name.startswith(".") or not file.is_file():
+        return False
+    try:
+        document = read_document(file, MAX_RECIPE_BYTES)
+    except DocumentError:
+        with file.open("rb") as start:
+            return file.suffix.lower() != ".json" or b'"source"' in start.read(200)
+    telltale = {"source", "sink", "pipeline_name"}
+    return isinstance(document, dict) and any(str(key).lower() in telltale for key in document)
+
+
+def _build(path: Path, document: dict[str, Any]) -> Recipe:
+    layout = _validate(RecipeLayout, document, path)
+    source_type, source_class = _plugin_class(layout.source, SOURCES, path, "source")
+    source_config = _validate(source_class.config_type, layout.source.config, path, "source.config")
+    sink_type, sink = None, None
+    plugin = layout.sink or _default_sink()
+    if plugin and plugin.type.lower() != LOCAL_ONLY:
+        sink_type, sink_class = _plugin_class(plugin, SINKS, path, "sink")
+        sink = sink_class(_validate(sink_class.config_type, plugin.config, path, "sink.config"))
+    try:
+        source = source_class(source_config, layout.datahub_api)
+    except RecipeError as error:
+        raise RecipeError(f"{path}: {error}") from None
+    return Recipe(
+        name=layout.pipeline_name or path.stem,
+        path=path,
+        source_type=source_type,
+        source=source,
+        sink_type=sink_type,
+        sink=sink,
+        pipeline_name=layout.pipeline_name,
+        run_id=layout.run_id,
+        flags=layout.flags,
+        schedule=layout.schedule,
+        scrub=Scrubber(find_secrets([source_config, sink and sink.config, layout.datahub_api])),
+    )
+
+
+def _default_sink() -> Plugin | None:
+    server = configured_server()
+    return Plugin(type="datahub-rest", config=server) if server else None
+
+
+def _plugin_class(
+    plugin: Plugin, registry: Mapping[str, str], path: Path, section: str
+) -> tuple[str, Any]:
+    name = plugin.type.strip().lower()
+    if name not in registry:
+        close = get_close_matches(name, registry, n=1)
+        advice = f"Did you mean '{close[0]}'? " if close else ""
+        raise RecipeError(
+            f"{path}: {section}.type: '{plugin.type}' is not supported. "
+            f"{advice}The types are: {', '.join(registry)}."
+        )
+    return name, pkgutil.resolve_name(registry[name])
+
+
+def _validate(model: type[ModelT], section: object, path: Path, place: str = "") -> ModelT:
+    try:
+        return model.model_validate(section, context={"recipe_folder": path.absolute().parent})
+    except ValidationError as error:
+        problems = (f"{path}: {_describe(problem, place)}" for problem in error.errors())
+        scrub = Scrubber(find_secrets(section))
+        raise RecipeError(scrub("\n".join(dict.fromkeys(problems)))) from None
+
+
+def _describe(problem: ErrorDetails, place: str) -> str:
+    key = ".".join(filter(None, [place, *map(str, problem["loc"])]))
+    if problem["type"] == "missing":
+        return f"{key}: this option is required. Add it."
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{key}: should be a section of `key: value` lines. Check the indentation."
+    return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
