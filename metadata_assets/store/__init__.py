@@ -1,0 +1,1 @@
+"""The Parquet log and the state database."""
