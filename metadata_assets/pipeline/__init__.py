@@ -1,0 +1,1 @@
+"""Moves a recipe's data from source to log to sink. Knows nothing of Dagster."""

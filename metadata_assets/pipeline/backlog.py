@@ -1,0 +1,138 @@
+"""Which rows of the log a destination has yet to receive."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from metadata_assets.model.batch import is_timeseries
+from metadata_assets.model.log_view import RowFilter
+from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.store.key_index import logged_keys, value_keys
+from metadata_assets.store.log import Log, all_of
+from metadata_assets.store.records import Cursor, SetAside
+
+
+def open_cursor(pipeline: Pipeline, destination: str, log: Log, *, resend: bool) -> Cursor:
+    """The destination's cursor, moved back if rows behind it have to be sent."""
+    selection = pipeline.recipe.selection()
+    cursor = pipeline.state.cursors().get(destination)
+    if cursor is None:
+        return Cursor(destination, 0, log.end_row, None, selection)
+    if resend:
+        back_to = 0
+    elif cursor.selection != selection and cursor.filtered_from is not None:
+        back_to = min(cursor.filtered_from, cursor.next_row)
+    else:
+        return replace(cursor, selection=selection)
+    return Cursor(destination, back_to, max(cursor.next_row, cursor.replay_until), None, selection)
+
+
+def superseded_rows(log: Log, rows: Iterable[int]) -> set[int]:
+    """Those of `rows` that a later value of their aspect has replaced, or that are gone."""
+    superseded = set(rows)
+    for batch in log.take(superseded):
+        newest = log.newest_rows(value_keys(batch["urn"], batch["aspect"]))
+        stands = pc.or_(is_timeseries(batch), pc.less_equal(pa.array(newest), batch["row"]))
+        superseded.difference_update(batch["row"].filter(stands).to_pylist())
+    return superseded
+
+
+class LogBacklog:
+    """Implements `Backlog`."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        log: Log,
+        cursor: Cursor,
+        set_aside: Sequence[SetAside],
+        retry_rows: Sequence[int],
+    ) -> None:
+        self.log = log
+        self.merges = pipeline.recipe.merges
+        self.rows_in_flight = pipeline.recipe.source.rows_in_flight
+        self.replay_until = cursor.replay_until
+        self.retry_rows = [row for row in retry_rows if row < cursor.next_row]
+        self.first_filtered_row: int | None = None
+        self._pipeline = pipeline
+        self._cursor = cursor
+        self._never_taken = {int(record.locator) for record in set_aside}
+        self._offered = np.zeros(log.end_row - cursor.next_row, bool)
+        self._offered_retries: set[int] = set()
+        self.end_row = self._first_second_write() if self.merges else log.end_row
+
+    def batches(self, where: RowFilter | None = None) -> Iterator[pa.RecordBatch]:
+        wanted = all_of(self._is_selected, self._is_worth_sending, where)
+        assert wanted
+        retries = (batch.filter(wanted(batch)) for batch in self.log.take(self.retry_rows))
+        pending = self.log.scan(self._cursor.next_row, self.end_row, where=wanted)
+        for batch in filter(len, chain(retries, pending)):
+            self._mark_offered(batch)
+            yield self._with_previous_values(batch) if self.merges else batch
+
+    def notes(self, keys: Iterable[str]) -> dict[str, str]:
+        return self._pipeline.state.notes(self._cursor.destination, keys)
+
+    def count_offered(self, start: int, stop: int) -> int:
+        """How many rows in the range the sink has been given."""
+        first = self._cursor.next_row
+        pending = self._offered[max(start - first, 0) : max(stop - first, 0)]
+        return int(pending.sum()) + sum(start <= row < stop for row in self._offered_retries)
+
+    def _mark_offered(self, batch: pa.RecordBatch) -> None:
+        rows = np.asarray(batch["row"])
+        if rows[0] < self._cursor.next_row:
+            self._offered_retries.update(rows.tolist())
+        else:
+            self._offered[rows - self._cursor.next_row] = True
+
+    def _is_selected(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
+        selected = self._pipeline.recipe.source.selects(batch)
+        if selected is not None and selected.false_count:
+            row = pc.min(batch["row"].filter(pc.invert(selected))).as_py()
+            if self.first_filtered_row is None or row < self.first_filtered_row:
+                self.first_filtered_row = row
+        return selected
+
+    def _is_worth_sending(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
+        """A destination that is being filled needs no value that the filling itself replaces."""
+        rows = np.asarray(batch["row"])
+        if rows[0] >= self.replay_until or self._pipeline.recipe.source.keeps_history:
+            return None
+        newest = self.log.newest_rows(logged_keys(batch))
+        return pa.array((newest == rows) | (newest >= self.replay_until))
+
+    def _first_second_write(self) -> int:
+        """A patch builds on the one before, so that one has to be acknowledged first."""
+        start = self._cursor.next_row
+        rewrites = self.log.scan(
+            max(start, self.replay_until),
+            where=lambda batch: pc.greater_equal(batch["previous_row"], start).fill_null(False),
+            columns=["row"],
+        )
+        return next((batch["row"][0].as_py() for batch in rewrites), self.log.end_row)
+
+    def _with_previous_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        rows, wanted = batch["row"].to_pylist(), batch["previous_row"].to_pylist()
+        values: list[str | None] = [None] * len(batch)
+        searching = {i for i, row in enumerate(rows) if row >= self.replay_until}
+        while searching := {i for i in searching if wanted[i] is not None}:
+            earlier = {
+                row["row"]: row
+                for found in self.log.take(wanted[i] for i in searching)
+                for row in found.select(["row", "previous_row", "value"]).to_pylist()
+            }
+            for i in searching:
+                row, wanted[i] = earlier.get(wanted[i]), None
+                if row and row["row"] in self._never_taken:
+                    wanted[i] = row["previous_row"]
+                elif row:
+                    values[i] = row["value"]
+        previous = pa.array(values, pa.string())
+        # A repeat is logged only in order to be sent again in full.
+        previous = pc.if_else(pc.equal(previous, batch["value"]), None, previous)
+        return batch.append_column("previous_value", previous)

@@ -1,0 +1,17 @@
+"""Trying a recipe's connections and permissions, without writing anything."""
+
+from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.pipeline.steps import StepResult, guarded
+
+
+def check(pipeline: Pipeline) -> list[StepResult]:
+    recipe = pipeline.recipe
+    if pipeline.state.record():
+        pipeline.record()
+    with guarded(pipeline, recipe.identity) as source:
+        recipe.source.check(source.report)
+    if recipe.sink is None or recipe.destination is None:
+        return [source]
+    with guarded(pipeline, recipe.destination) as sink:
+        recipe.sink.check(sink.report)
+    return [source, sink]

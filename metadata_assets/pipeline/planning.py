@@ -1,0 +1,115 @@
+"""Deciding whether a recipe needs a run, and over which windows."""
+
+import time
+from dataclasses import dataclass, field
+
+from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.pipeline.status import delivery
+from metadata_assets.pipeline.steps import StepResult, guarded
+from metadata_assets.pipeline.windows import load_windows, open_for_reading, plan_windows
+from metadata_assets.sources.base import Json, Poll, Stream, Window
+
+POLL_PREFIX = "poll of "
+
+
+@dataclass(frozen=True)
+class Plan:
+    result: StepResult
+    keys: list[str] = field(default_factory=list)
+    due_keys: list[str] = field(default_factory=list)
+    has_retries: bool = False
+
+    @property
+    def needs_run(self) -> bool:
+        return bool(self.due_keys or (self.keys and self.has_retries))
+
+
+@dataclass(frozen=True)
+class Need:
+    """Why a sensor should launch a run or, if there is nothing to do, why not."""
+
+    reason: str
+    stream: Stream | None = None
+    publishing: bool = False
+    hint: Json | None = None
+
+
+def plan(pipeline: Pipeline, stream: Stream) -> Plan:
+    windows: list[Window] = []
+    has_retries = False
+    with guarded(pipeline, stream.name) as result, pipeline.lock("extraction"):
+        _, context = open_for_reading(pipeline, result.report)
+        windows = plan_windows(pipeline, stream, context)
+        outcome = pipeline.state.outcomes().get(stream.name)
+        has_retries = bool(outcome and outcome.failures_in_a_row) or any(
+            record.is_due(patient=False) for record in pipeline.state.set_aside(stream.name)
+        )
+    everything = pipeline.recipe.source.config.stateful_ingestion.reads_everything
+    due_keys = [window.key for window in windows if window.due or everything]
+    return Plan(result, [window.key for window in windows], due_keys, has_retries)
+
+
+def has_published(pipeline: Pipeline) -> bool:
+    """Whether someone has already chosen to write to this recipe's destination."""
+    return pipeline.recipe.destination in pipeline.state.cursors()
+
+
+def find_need(pipeline: Pipeline, cursors: dict[str, Json]) -> Need:
+    """Poll the source. `cursors` holds what each stream keeps from one tick to the next."""
+    if pipeline.recipe.source.config.stateful_ingestion.ignore_new_state:
+        return Need("The recipe sets ignore_new_state, so a sensor cannot tell what is new.")
+    outcomes = pipeline.state.outcomes()
+    published = outcomes.get(pipeline.recipe.destination or "")
+    if published and published.failures_in_a_row and published.retry_at > time.time():
+        return Need(f"Waiting to retry publishing: {published.summary}")
+
+    quiet = []
+    for name, stream in pipeline.streams.items():
+        outcome = outcomes.get(name)
+        unfinished = _unfinished_business(pipeline, stream)
+        if outcome and outcome.failures_in_a_row:
+            if outcome.retry_at <= time.time():
+                return Need(f"Retrying after: {outcome.summary}", stream)
+            quiet.append(f"Waiting to retry {name}: {outcome.summary}")
+            if unfinished:
+                continue
+        if unfinished:
+            return Need(unfinished, stream)
+        answer = poll(pipeline, stream, cursors.setdefault(name, {}))
+        if answer.changed:
+            return Need(answer.summary, stream, hint=answer.hint)
+        quiet.append(answer.summary)
+
+    if _has_backlog(pipeline):
+        return Need("The log holds rows that the destination lacks.", publishing=True)
+    return Need(" ".join(quiet))
+
+
+def poll(pipeline: Pipeline, stream: Stream, cursor: Json) -> Poll:
+    """Ask the source what is new, and keep the answer for `status`."""
+    answer = Poll(False, "")
+    with guarded(pipeline, stream.name) as result:
+        context = pipeline.read_context(pipeline.log(), result.report)
+        answer = stream.poll(load_windows(pipeline, stream), context, cursor)
+    summary = result.error or pipeline.recipe.scrub(answer.summary)
+    pipeline.state.save_outcome(POLL_PREFIX + stream.name, summary, int(bool(result.error)))
+    return Poll(answer.changed, summary, answer.hint)
+
+
+def _unfinished_business(pipeline: Pipeline, stream: Stream) -> str | None:
+    record = pipeline.record()
+    if record.selection != pipeline.recipe.selection():
+        return "The recipe has changed."
+    if any(window.due for window in load_windows(pipeline, stream)):
+        return "Some windows have not been read."
+    if any(r.is_due(patient=True) for r in pipeline.state.set_aside(stream.name)):
+        return "Retrying records that could not be read."
+    return None
+
+
+def _has_backlog(pipeline: Pipeline) -> bool:
+    sink, destination = pipeline.recipe.sink, pipeline.recipe.destination
+    if sink is None:
+        return False
+    refused = any(record.is_due(patient=True) for record in pipeline.state.set_aside(destination))
+    return refused or delivery(pipeline).unpublished_rows > 0 or sink.needs_refresh()

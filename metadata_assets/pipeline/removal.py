@@ -1,0 +1,170 @@
+"""What follows from the things that a complete snapshot no longer holds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from metadata_assets.common.report import Report
+from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS, can_be_removed
+from metadata_assets.model.aspects import Status
+from metadata_assets.model.batch import Proposal, is_among, is_event
+from metadata_assets.model.log_view import LogView
+from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.store.log import Log
+
+RELEASED = "released"  # notes: entities that we would have removed, but another recipe holds
+
+
+@dataclass
+class Sightings:
+    """What a snapshot vouched for: one flag a log row, and the entities that it did not read."""
+
+    rows: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    unread_urns: set[str] = field(default_factory=set)
+
+    def confirm(self, rows: NDArray[np.int64]) -> None:
+        if len(rows) and rows.max() >= len(self.rows):
+            self.rows = np.pad(self.rows, (0, 2 * int(rows.max()) + 1 - len(self.rows)))
+        self.rows[rows] = True
+
+    def saw(self, batch: pa.RecordBatch) -> pa.BooleanArray:
+        rows = np.asarray(batch["row"])
+        return pa.array(self.rows.take(rows, mode="clip") & (rows < len(self.rows)))
+
+
+def consequences(
+    pipeline: Pipeline, log: Log, first_row: int, sightings: Sightings, report: Report
+) -> Iterator[Proposal]:
+    """Soft deletes, revivals and emptied lists. `first_row` is where this snapshot began."""
+    if not sightings.rows.any():  # a source that produced nothing is more likely broken than empty
+        return
+    unseen = _unseen_aspects(log, sightings)
+    present = _urns_among(log, unseen.keys(), sightings)
+    statuses = _statuses(log, unseen)
+    mirrors = pipeline.recipe.source.mirrors
+
+    for urn in sorted(present):
+        if statuses.get(urn) and "status" in unseen[urn] and mirrors:
+            yield Status(removed=False).of(urn)
+        elif mirrors and not statuses.get(urn):
+            for aspect in unseen[urn]:
+                if aspect != "status":
+                    message = "Deleted at the source, and left at the destination"
+                    report.warn(message, f"{aspect} of {urn}")
+        elif not mirrors:
+            yield from _emptied(urn, unseen[urn])
+
+    if pipeline.recipe.source.config.stateful_ingestion.removes_stale:
+        gone = sorted(urn for urn in unseen.keys() - present if not statuses.get(urn))
+        owned = [urn for urn in gone if (mirrors or urn in statuses) and can_be_removed(urn)]
+        if _within_threshold(pipeline, log, first_row, len(owned), report):
+            yield from _removals(pipeline, owned, report)
+            for urn in gone:
+                if not mirrors and urn not in statuses:
+                    yield from _emptied(urn, unseen[urn])
+
+
+def _unseen_aspects(log: Log, sightings: Sightings) -> dict[str, list[str]]:
+    unseen = defaultdict(list)
+    for batch in log.current(
+        where=lambda batch: pc.invert(pc.or_(sightings.saw(batch), is_event(batch))),
+        columns=["urn", "aspect"],
+    ):
+        for urn, aspect in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            if urn not in sightings.unread_urns:
+                unseen[urn].append(aspect)
+    return unseen
+
+
+def _urns_among(log: LogView, urns: Set[str], sightings: Sightings | None = None) -> set[str]:
+    if not urns:
+        return set()
+    return {
+        urn
+        for batch in log.current(where=sightings.saw if sightings else None, columns=["urn"])
+        for urn in pc.unique(batch["urn"]).to_pylist()
+        if urn in urns
+    }
+
+
+def _statuses(log: LogView, urns: Iterable[str]) -> dict[str, bool]:
+    """Whether each entity is removed, for those that have a status."""
+    latest = log.latest((urn, "status") for urn in urns)
+    return {urn: _is_removed(value) for (urn, _), value in latest.items()}
+
+
+def _is_removed(status: str) -> bool:
+    try:
+        return msgspec.json.decode(status, type=Status).removed
+    except msgspec.DecodeError:
+        return False
+
+
+def _emptied(urn: str, aspects: Iterable[str]) -> Iterator[Proposal]:
+    for aspect in aspects:
+        if empty := SHARED_LIST_ASPECTS.get(aspect):
+            yield Proposal(urn, aspect, empty)
+
+
+def _within_threshold(
+    pipeline: Pipeline, log: Log, first_row: int, gone: int, report: Report
+) -> bool:
+    if not gone:
+        return True
+    source = pipeline.recipe.source
+    threshold = source.config.stateful_ingestion.fail_safe_threshold
+    before = _count_live_entities(log, first_row, needs_status=not source.mirrors)
+    if gone * 100 <= threshold * max(before, gone):
+        return True
+    report.fail(
+        f"{gone:,} of {before:,} entities are gone from the source, which is over the fail-safe "
+        f"threshold of {threshold:g}%, so none was removed. If they are really gone, run once "
+        "with stateful_ingestion.fail_safe_threshold: 100"
+    )
+    return False
+
+
+def _count_live_entities(log: Log, before_row: int, *, needs_status: bool) -> int:
+    def existed(batch: pa.RecordBatch) -> pa.BooleanArray:
+        return pc.less(pc.coalesce(batch["previous_row"], batch["row"]), before_row)
+
+    def had_status(batch: pa.RecordBatch) -> pa.BooleanArray:
+        return pc.and_(existed(batch), is_among(batch["aspect"], ["status"]))
+
+    def hashes(batch: pa.RecordBatch) -> NDArray[np.int64]:
+        urns = filter(can_be_removed, pc.unique(batch["urn"]).to_pylist())
+        return np.fromiter(map(hash, urns), np.int64)
+
+    held = log.current(where=had_status if needs_status else existed, columns=["urn"])
+    entities = len(np.unique(np.concatenate([np.zeros(0, np.int64), *map(hashes, held)])))
+    statuses = log.current(where=had_status, columns=["value"])
+    return entities - sum(sum(map(_is_removed, batch["value"].to_pylist())) for batch in statuses)
+
+
+def _removals(pipeline: Pipeline, urns: list[str], report: Report) -> Iterator[Proposal]:
+    spared = _held_by_other_recipes(pipeline, set(urns))
+    no_longer = dict.fromkeys(pipeline.state.notes(RELEASED))
+    pipeline.state.save_notes(RELEASED, no_longer | dict.fromkeys(spared, ""))
+    report.count("entities spared because another recipe holds them", len(spared))
+    report.count("entities soft-deleted", len(urns) - len(spared))
+    return (Status(removed=True).of(urn) for urn in urns if urn not in spared)
+
+
+def _held_by_other_recipes(pipeline: Pipeline, urns: set[str]) -> set[str]:
+    store, held = pipeline.store, set()
+    for name in store.recipe_names() if urns else ():
+        state = store.state(name)
+        record = state.record()
+        is_neighbour = record and record.destination == pipeline.recipe.destination
+        if is_neighbour and name != pipeline.recipe.name:
+            log = store.log(name)
+            theirs = _urns_among(log, urns) - state.notes(RELEASED).keys()
+            removed = _statuses(log, theirs)
+            held |= {urn for urn in theirs if not removed.get(urn)}
+    return held

@@ -1,0 +1,92 @@
+"""Proof that the destination holds what the source holds now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from metadata_assets.common.errors import RecipeError
+from metadata_assets.common.files import replacing
+from metadata_assets.model.batch import BATCH_SCHEMA
+from metadata_assets.model.urns import entity_type
+from metadata_assets.pipeline.extraction import extract
+from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.pipeline.steps import StepResult, guarded
+from metadata_assets.pipeline.windows import open_for_reading
+from metadata_assets.sinks.base import Difference
+from metadata_assets.store.appender import Appender
+from metadata_assets.store.log import Log
+
+EXAMPLES_KEPT = 5
+
+
+@dataclass
+class Verification:
+    steps: list[StepResult] = field(default_factory=list)
+    compared: int = 0
+    # By kind of difference, entity type and aspect.
+    counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    examples: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    full_list: Path | None = None
+    rows_to_repair: list[int] = field(default_factory=list)
+
+    @property
+    def completed(self) -> bool:
+        return not any(step.failed for step in self.steps)
+
+    @property
+    def matches(self) -> bool:
+        """Extras are reported, but a destination may have a life of its own."""
+        return self.completed and not self.rows_to_repair
+
+
+def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
+    """With `repair`, log the missing and different aspects again, for the caller to publish."""
+    recipe, verification = pipeline.recipe, Verification()
+    if recipe.sink is None:
+        raise RecipeError(f"{recipe.path}: there is no sink to compare with. Add one.")
+    pipeline.record()
+    # Without the lock, a repair could log what we read here after a newer value.
+    with pipeline.lock("extraction"), pipeline.store.scratch(inherit=False) as store:
+        fresh = replace(pipeline, store=store)
+        verification.steps += [extract(fresh, stream) for stream in fresh.streams.values()]
+        if not verification.completed:
+            return verification
+        with guarded(fresh, recipe.destination or "") as result:
+            pipeline.progress("Reading the destination", 0, None)
+            for record in fresh.state.set_aside():
+                result.report.fail("Could not be read", f"{record.locator}: {record.reason}")
+            expected = fresh.log()
+            verification.compared = sum(map(len, expected.current(columns=["row"])))
+            differences = recipe.sink.compare(expected, recipe.merges, result.report)
+            _collect(pipeline, differences, verification)
+            if repair:
+                _log_again(pipeline, expected, verification.rows_to_repair, result)
+        verification.steps.append(result)
+    return verification
+
+
+def _collect(
+    pipeline: Pipeline, differences: Iterable[Difference], verification: Verification
+) -> None:
+    verification.full_list = pipeline.store.folder / "verify" / f"{pipeline.recipe.slug}.jsonl"
+    with replacing(verification.full_list) as file:
+        for kind, urn, aspect, row in differences:
+            file.write(msgspec.json.encode({"kind": kind, "urn": urn, "aspect": aspect}) + b"\n")
+            verification.counts[kind, entity_type(urn), aspect] += 1
+            if len(verification.examples[kind]) < EXAMPLES_KEPT:
+                verification.examples[kind].append(f"{aspect} of {urn}")
+            if row is not None:
+                verification.rows_to_repair.append(row)
+
+
+def _log_again(pipeline: Pipeline, expected: Log, rows: list[int], result: StepResult) -> None:
+    log, _ = open_for_reading(pipeline, result.report)
+    with Appender(log) as appender:
+        for batch in expected.take(rows):
+            appender.append(batch.select(BATCH_SCHEMA.names), keep_repeats=True)
+            if appender.is_full:
+                appender.commit()
+        appender.commit()
