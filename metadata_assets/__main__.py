@@ -1,0 +1,3 @@
+from metadata_assets.cli.main import main
+
+main()

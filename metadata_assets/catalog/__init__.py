@@ -1,0 +1,1 @@
+"""Search, lineage and history: queries over the logs."""

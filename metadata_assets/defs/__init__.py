@@ -1,0 +1,1 @@
+"""Dagster assets, partitions, IO manager, sensors and checks."""

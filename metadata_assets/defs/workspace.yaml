@@ -1,0 +1,4 @@
+load_from:
+  - python_module:
+      module_name: metadata_assets.defs.code_location
+      location_name: recipes

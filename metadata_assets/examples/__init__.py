@@ -1,0 +1,1 @@
+"""Recipes and data that work with no server or account."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Each servers/*_fixtures.py offers its fixtures to every test.
+pytest_plugins = [
+    f"metadata_assets_tests.servers.{path.stem}"
+    for path in sorted(Path(__file__).parent.glob("servers/*_fixtures.py"))
+]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith(("DAGSTER_", "DATAHUB_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_SECRET_ACCESS_KEY="testing",
+    DATAHUB_SKIP_CONFIG="true",
+    DATAHUB_TELEMETRY_ENABLED="false",
+    DO_NOT_TRACK="1",
+    NO_GCE_CHECK="true",
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has its own state folder."""
+    monkeypatch.setenv("METADATA_ASSETS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
