@@ -86,6 +86,10 @@ def _compilable(pattern: str) -> str:
     return pattern
 
 
+class _Located(str):
+    typed: str
+
+
 def _locate(path: str, info: ValidationInfo) -> str:
     """Resolve against the working directory as DataHub does, else beside the recipe."""
     if "://" in path:
@@ -93,8 +97,15 @@ def _locate(path: str, info: ValidationInfo) -> str:
     typed = Path(path).expanduser()
     folder: Path | None = (info.context or {}).get("recipe_folder")
     if folder and not typed.exists() and (folder / typed).exists():
-        return str(folder / typed)
+        located = _Located(folder / typed)
+        located.typed = str(typed)
+        return located
     return str(typed)
+
+
+def as_typed(path: str) -> str:
+    """An `InputPath` as the recipe gives it, which stays the same when a checkout moves."""
+    return path.typed if isinstance(path, _Located) else path
 
 
 AnyCase = BeforeValidator(_upper)

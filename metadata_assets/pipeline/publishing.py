@@ -41,12 +41,14 @@ class _Publication:
         self._log = pipeline.log()
         self._cursor = open_cursor(pipeline, self._destination, self._log, resend=resend)
         self._first_row = self._cursor.next_row
+        known = self._state.cursors().get(self._destination)
+        self._has_new_filters = known is not None and known.selection != self._cursor.selection
         self._state.save_cursor(self._cursor)
 
     def run(self, *, patient: bool) -> None:
         set_aside = self._mark_superseded()
         retries = sorted(int(r.locator) for r in set_aside if r.is_due(patient=patient))
-        must_publish = bool(retries) or self._sink.needs_refresh()
+        must_publish = bool(retries) or self._has_new_filters or self._sink.needs_refresh()
         while must_publish or self._cursor.next_row < self._log.end_row:
             self._deliver(retries)
             must_publish, retries = False, []

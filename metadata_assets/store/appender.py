@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.model.batch import LOG_SCHEMA, TIMESTAMP, is_event
+from metadata_assets.model.batch import LOG_SCHEMA, PATCH, TIMESTAMP, is_event
 from metadata_assets.store import tables
 from metadata_assets.store.key_index import (
     NO_ROW,
@@ -21,6 +22,7 @@ from metadata_assets.store.key_index import (
     entries_of,
     look_up,
     newest_by_key,
+    value_keys,
 )
 from metadata_assets.store.log import Log
 from metadata_assets.store.segments import SegmentWriter
@@ -64,7 +66,12 @@ class Appender:
         by_key = np.argsort(keys, kind="stable")
         newest = np.empty_like(found := look_up(self._runs(), keys[by_key]))
         newest[by_key] = found
-        kept = by_key if keep_repeats else _without_repeats(batch, keys, by_key, newest)
+        kept = by_key
+        if not keep_repeats:
+            is_new = np.zeros(len(batch), bool)
+            is_new[_without_repeats(batch, keys, by_key, newest)] = True
+            is_new[self._undone_patches(batch, keys[is_new], newest)] = True
+            kept = by_key[is_new[by_key]]
 
         in_order = np.sort(kept)
         rows = np.full(len(batch), NO_ROW)
@@ -97,6 +104,15 @@ class Appender:
             log.end_row = segment.end_row
             log.index.extend(segment.end_row, newest_by_key(self._uncommitted))
             self._uncommitted = []
+
+    def _undone_patches(self, batch: pa.RecordBatch, new_keys: Keys, newest: Entries) -> Positions:
+        """A logged patch is no repeat once a whole value has replaced its effect."""
+        patches = np.flatnonzero(pc.equal(batch["change_type"], PATCH))
+        if not len(patches):
+            return patches
+        patched = value_keys(batch["urn"].take(patches), batch["aspect"].take(patches))
+        replaced_earlier = look_up(self._runs(), patched)["row"] > newest["row"][patches]
+        return np.extract(replaced_earlier | np.isin(patched, new_keys), patches)
 
     def _runs(self) -> list[Entries]:
         return [*self._log.index.runs, *self._uncommitted]
