@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from metadata_assets.model.batch import is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
-from metadata_assets.store.key_index import logged_keys, value_keys
+from metadata_assets.store.key_index import value_keys
 from metadata_assets.store.log import Log, all_of
 from metadata_assets.store.records import Cursor, SetAside
 
@@ -103,8 +105,15 @@ class LogBacklog:
         rows = np.asarray(batch["row"])
         if rows[0] >= self.replay_until or self._pipeline.recipe.source.keeps_history:
             return None
-        newest = self.log.newest_rows(logged_keys(batch))
-        return pa.array((newest == rows) | (newest >= self.replay_until))
+        return pa.array(~self._replaced_within_replay[rows])
+
+    @cached_property
+    def _replaced_within_replay(self) -> NDArray[np.bool_]:
+        replaced = np.zeros(self.log.end_row, bool)
+        replay = self.log.scan(self._cursor.next_row, self.replay_until, columns=["previous_row"])
+        for batch in replay:
+            replaced[np.asarray(batch["previous_row"].drop_null())] = True
+        return replaced
 
     def _first_second_write(self) -> int:
         """A patch builds on the one before, so that one has to be acknowledged first."""
@@ -129,7 +138,8 @@ class LogBacklog:
             for i in searching:
                 row, wanted[i] = earlier.get(wanted[i]), None
                 if row and row["row"] in self._never_taken:
-                    wanted[i] = row["previous_row"]
+                    # What came before a replayed row was never sent.
+                    wanted[i] = row["previous_row"] if row["row"] >= self.replay_until else None
                 elif row:
                     values[i] = row["value"]
         previous = pa.array(values, pa.string())
