@@ -36,3 +36,6 @@ class LogView(Protocol):
 
     def latest(self, aspects: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
         """The newest value of each (URN, aspect name) that has one. Ask for many at once."""
+
+    def change_times(self, aspects: Iterable[tuple[str, str]]) -> dict[tuple[str, str], int]:
+        """As `latest`, but `changed_at` in milliseconds, whatever the filters. Reads no segment."""

@@ -125,6 +125,14 @@ class Log:
             values.update(zip(zip(urns, names, strict=True), texts, strict=True))
         return values
 
+    def change_times(self, aspects: Iterable[tuple[str, str]]) -> dict[tuple[str, str], int]:
+        if not (pairs := list(aspects)):
+            return {}
+        found = look_up(self.index.runs, value_keys(*map(pa.array, zip(*pairs, strict=True))))
+        return {
+            pairs[i]: int(found["changed_at"][i]) for i in np.flatnonzero(found["row"] != NO_ROW)
+        }
+
     def _read(
         self, ranges: Sequence[tuple[int, int]], where: RowFilter | None, columns: Sequence[str]
     ) -> Iterator[pa.RecordBatch]:
