@@ -117,11 +117,9 @@ def status(
 
 
 def _trim_overheads() -> None:
-    """Together these save a quarter of a small run's time."""
+    """Together these save a sixth of a small run's time."""
     gc.set_threshold(100_000, 20, 20)  # imports create many objects and no garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting on the way out
-    # pyarrow imports pandas if it can, only to ask whether a list is a Series.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
 
 
 def main() -> None:
