@@ -56,6 +56,10 @@ class Backlog(Protocol):
         """Rows below this refill a new or wiped destination: assume that it holds nothing."""
 
     @property
+    def retry_rows(self) -> Sequence[int]:
+        """The rows that the destination refused before, and that are now offered again."""
+
+    @property
     def merges(self) -> bool:
         """Whether to change only what differs from `previous_value`, sparing people's edits."""
 
