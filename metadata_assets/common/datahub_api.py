@@ -11,9 +11,11 @@ class DataHubApi(Options):
         {
             "client_mode",
             "datahub_component",
+            "default_emit_mode",
             "openapi_ingestion",
             "pool_connections",
             "pool_maxsize",
+            "respect_mcp_sync_marker",
             "server_config_refresh_interval",
             "tcp_keepalive",
         }

@@ -95,9 +95,9 @@ def is_valid_urn(urn, strict):
     parts, fields = key_parts(urn), KEY_FIELDS.get(type_of(urn))
     if not parts or not all(parts) or (fields and len(fields) != len(parts)):
         return False
-    if fields and fields[-1] == "origin":
-        if parts[-1] not in ENVS.split() or not parts[0].startswith("urn:li:dataPlatform:"):
-            return False
+    is_placed = parts[-1] in ENVS.split() and parts[0].startswith("urn:li:dataPlatform:")
+    if fields and fields[-1] == "origin" and not is_placed:
+        return False
     return not strict or all(
         is_valid_urn(part, strict) if part.startswith("urn:li:") else not re.search("[(),]", part)
         for part in parts
@@ -122,29 +122,33 @@ def validated(urn, aspect, value, server):
     for name in REQUIRED.get(aspect, ["timestampMillis"] if aspect in TIMESERIES else []):
         if name not in value:
             raise RefusedError(f"Failed to validate {aspect}: /{name} :: field is required")
+    _run_validators(urn, aspect, value, server)
+    if aspect == "versionProperties":
+        return value | {"isLatest": True}
+    if aspect == "ownership":
+        return value | {"ownerTypes": _owner_types(value["owners"])}
+    if aspect == "structuredProperties":
+        return value | {"properties": _defined_values(value["properties"], server.aspects)}
+    return value
+
+
+def _run_validators(urn, aspect, value, server):
     if aspect in FIELD_LISTS:
         paths = [field.get("fieldPath") for field in value.get(FIELD_LISTS[aspect], [])]
         if not all(paths) or len(set(paths)) < len(paths):
             raise RefusedError(f"{aspect} aspect has duplicated or empty field paths")
-    elif aspect == "versionProperties":
-        if "isLatest" in value:
-            raise RefusedError("IsLatest should not be specified, it is a computed field.")
-        return value | {"isLatest": True}
-    elif aspect == "status":
-        if not isinstance(value.get("removed", False), bool):
-            raise RefusedError("Failed to validate status: /removed :: not a boolean")
-        if "lifecycleStage" in value:
-            _require(value["lifecycleStage"], server)
-    elif aspect == "ownership":
-        return value | {"ownerTypes": _owner_types(value["owners"])}
-    elif aspect == "propertyDefinition":
+    if aspect == "versionProperties" and "isLatest" in value:
+        raise RefusedError("IsLatest should not be specified, it is a computed field.")
+    if aspect == "status" and not isinstance(value.get("removed", False), bool):
+        raise RefusedError("Failed to validate status: /removed :: not a boolean")
+    if aspect == "status" and "lifecycleStage" in value:
+        _require(value["lifecycleStage"], server)
+    if aspect == "propertyDefinition":
         _check_definition(value, server.aspects.get((urn, aspect)), server)
-    elif aspect == "structuredProperties":
-        return value | {"properties": _defined_values(value["properties"], server.aspects)}
-    elif aspect == "assertionRunEvent":
-        if not all(is_valid_urn(value[name], True) for name in ("asserteeUrn", "assertionUrn")):
-            raise RefusedError("Invalid urn in assertionRunEvent")
-    return value
+    if aspect == "assertionRunEvent":
+        for name in ("asserteeUrn", "assertionUrn"):
+            if not is_valid_urn(value[name], strict=True):
+                raise RefusedError(f"Invalid urn: {value[name]}")
 
 
 def _require(urn, server):
