@@ -1,0 +1,35 @@
+"""Finding the live pipeline that a file or a name stands for."""
+
+from collections import defaultdict
+
+from metadata_assets.sources.lakeflow.definition import Json
+from metadata_assets.sources.lakeflow.parsing import Declaration, DefinitionError
+from metadata_assets.sources.lakeflow.references import REFERENCE, advice
+
+
+class Listing:
+    def __init__(self, listed: list[Json], name_prefix: str = "") -> None:
+        self._name_prefix = name_prefix
+        self._by_id = {entry["pipeline_id"]: entry for entry in listed}
+        self._by_name: dict[str, list[Json]] = defaultdict(list)
+        for entry in listed:
+            self._by_name[entry.get("name", "")].append(entry)
+
+    def deployed_name(self, declaration: Declaration) -> str:
+        if references := REFERENCE.findall(self._name_prefix):
+            raise DefinitionError(f"{declaration.place}name: its prefix has {advice(*references)}")
+        return self._name_prefix + declaration.name
+
+    def declared(self, declaration: Declaration) -> Json | None:
+        by_id = self._by_id.get(str(declaration.settings.get("id")))
+        return by_id or self.named(self.deployed_name(declaration))
+
+    def named(self, name_or_id: str) -> Json | None:
+        matches = self._by_name.get(name_or_id, [])
+        if len(matches) > 1:
+            ids = ", ".join(entry["pipeline_id"] for entry in matches)
+            raise DefinitionError(
+                f"{len(matches)} pipelines are called {name_or_id} ({ids}). "
+                "Rename all but one, or give the id of the one that you mean."
+            )
+        return matches[0] if matches else self._by_id.get(name_or_id)
