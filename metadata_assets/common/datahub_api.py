@@ -1,6 +1,8 @@
 """How to reach a DataHub server: the `datahub_api` section, and the base of the REST sink."""
 
-from pydantic import Field, SecretStr
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator
 
 from metadata_assets.common.http import RETRY_STATUSES, BaseUrl, HttpClient, Tls, bearer
 from metadata_assets.common.options import InputPath, Options
@@ -32,6 +34,15 @@ class DataHubApi(Options):
     client_certificate_path: InputPath | None = Field(None, description="Client certificate.")
     client_key_path: InputPath | None = Field(None, description="Its key, if in a separate file.")
     disable_ssl_verification: bool = Field(False, description="Accept any server certificate.")
+
+    @field_validator("server")
+    @classmethod
+    def _complete_cloud_address(cls, server: str) -> str:
+        """Recipes may name only the site of DataHub Cloud, as DataHub's own client allows."""
+        parts = urlsplit(server)
+        if (parts.hostname or "").endswith(".acryl.io") and parts.path in ("", "/api/gms"):
+            return f"https://{parts.hostname}/gms"
+        return server
 
     def connect(self, connections: int = 10) -> HttpClient:
         headers = {"X-RestLi-Protocol-Version": "2.0.0"}

@@ -32,6 +32,7 @@ class DataHubDouble(HttpDouble):
     def __init__(self, token=None, **arguments):
         super().__init__(**arguments)
         self.token = token  # if set, every call but /config needs it
+        self.version = "v1.6.0"  # before 1.6, a patch cannot declare its own keys
         self.strict_urns = True
         self.has_batch_action = True
         self.unknown_aspects = set()
@@ -100,7 +101,7 @@ class DataHubDouble(HttpDouble):
 
     def respond(self, request):
         if request.path == "/config":
-            versions = {"acryldata/datahub": {"version": "v1.6.0"}}
+            versions = {"acryldata/datahub": {"version": self.version}}
             return Reply({"noCode": "true", "patchCapable": True, "versions": versions})
         try:
             if self.token and request.headers.get("Authorization") != f"Bearer {self.token}":
@@ -213,6 +214,8 @@ class DataHubDouble(HttpDouble):
                 return None
             raise RefusedError(f"Cannot perform {change_type} since it already exists.")
         if change_type == "PATCH":
+            if isinstance(value, dict) and self.version < "v1.6":
+                raise RefusedError("Invalid JSON Patch", 500)
             try:
                 value = apply_patch(aspect, current, value)
             except PatchError as error:

@@ -52,8 +52,9 @@ class Dispatcher:
         self._finish_oldest()
 
     def deliver(
-        self, batches: Iterable[pa.RecordBatch], send: Send, rows_in_flight: int, end_row: int
+        self, batches: Iterable[pa.RecordBatch], send: Send, rows_in_flight: int
     ) -> Iterator[Receipt]:
+        """The last receipt is the caller's to ask for."""
         # Two parcels fit in flight, so that one is being sent while the other is waited for.
         half = max(rows_in_flight // 2, 1)
         in_whole_requests = half - half % self._max_per_request
@@ -62,13 +63,16 @@ class Dispatcher:
             while self._in_flight and not self._has_room(rows, rows_in_flight):
                 next_row = self._finish_oldest()
             if next_row is not None:
-                yield self._receipt(next_row)
+                yield self.receipt(next_row)
             self._start(rows, send)
         while self._in_flight:
             next_row = self._finish_oldest()
             if self._in_flight:
-                yield self._receipt(next_row)
-        yield self._receipt(end_row)
+                yield self.receipt(next_row)
+
+    def receipt(self, next_row: int) -> Receipt:
+        covered = sorted(row for row in self._unreported if row < next_row)
+        return Receipt(next_row, [self._unreported.pop(row) for row in covered])
 
     def _has_room(self, rows: pa.Table, rows_in_flight: int) -> bool:
         return (
@@ -100,10 +104,6 @@ class Dispatcher:
         parcel.wait()
         self._unreported.update({refusal.row: refusal for refusal in parcel.refusals})
         return parcel.next_row
-
-    def _receipt(self, next_row: int) -> Receipt:
-        covered = sorted(row for row in self._unreported if row < next_row)
-        return Receipt(next_row, [self._unreported.pop(row) for row in covered])
 
 
 def _target(write: Write) -> int:

@@ -24,8 +24,8 @@ class _Lists(NamedTuple):
     declares_keys: bool = False
 
 
-_OWNERS = _Lists({"owners": ("owner", "type")})
-_TYPED_OWNERS = _Lists({"owners": ("owner", "type", "typeUrn", "attribution␟source")}, True)
+# One person may own an entity in several custom roles, which the template would merge into one.
+_OWNER = ("owner", "type", "typeUrn", "attribution␟source")
 _JOB_EDGES = {
     "inputDatasets": (),
     "outputDatasets": (),
@@ -41,7 +41,7 @@ _LISTS = {
     "domains": (_Lists({"domains": ()}, True),),
     "globalTags": (_Lists({"tags": ("tag",)}),),
     "glossaryTerms": (_Lists({"terms": ("urn",)}),),
-    "ownership": (_OWNERS,),
+    "ownership": (_Lists({"owners": _OWNER}, True),),
     "upstreamLineage": (_Lists({"upstreams": ("dataset",), _COLUMN_LINEAGE: ()}),),
 }
 PATCHED_ASPECTS = frozenset(_LISTS)
@@ -51,7 +51,7 @@ def patches(aspect: str, value: str, previous_value: str | None) -> list[str]:
     """The patches that lead from our previous value to this one, to be applied in turn."""
     new, old = msgspec.json.decode(value), msgspec.json.decode(previous_value or "{}")
     documents: list[object] = []
-    for lists in _lists_of(aspect, new, old):
+    for lists in _LISTS[aspect]:
         wanted, held = _items(new, lists.keys), _items(old, lists.keys)
         operations = [
             {"op": "remove", "path": _pointer(path), "value": {}}
@@ -72,14 +72,27 @@ def patches(aspect: str, value: str, previous_value: str | None) -> list[str]:
 def holds_our_items(aspect: str, ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     return all(
         _items(ours, lists.keys).keys() <= _items(theirs, lists.keys).keys()
-        for lists in _lists_of(aspect, ours)
+        for lists in _LISTS[aspect]
     )
 
 
-def _lists_of(aspect: str, *values: dict[str, Any]) -> tuple[_Lists, ...]:
-    """One person may own an entity in several custom roles, which differ only in `typeUrn`."""
-    owners = (owner for value in values for owner in value.get("owners", ()))
-    return (_TYPED_OWNERS,) if any("typeUrn" in owner for owner in owners) else _LISTS[aspect]
+def declares_keys(patch: str) -> bool:
+    """Whether a patch of ours is of the kind that only newer servers apply."""
+    return patch.startswith("{")
+
+
+def applied(keyed_patch: str, value: bytes | None) -> str:
+    """What a server that understood a patch that `declares_keys` would make of the value."""
+    patch, result = msgspec.json.decode(keyed_patch), msgspec.json.decode(value or b"{}")
+    keys = patch["arrayPrimaryKeys"]
+    items = {_pointer(path): item for path, item in _items(result, keys).items()}
+    for operation in patch["patch"]:
+        items.pop(operation["path"], None)
+        if operation["op"] == "add":
+            items[operation["path"]] = operation["value"]
+    for name in keys:
+        result[name] = [item for path, item in items.items() if path.startswith(f"/{name}/")]
+    return msgspec.json.encode(result).decode()
 
 
 def _items(value: dict[str, Any], keys: ListKeys) -> dict[Path, object]:
@@ -89,10 +102,15 @@ def _items(value: dict[str, Any], keys: ListKeys) -> dict[Path, object]:
             if name == _COLUMN_LINEAGE:
                 items.update(_column_edges(item))
             elif fields:
-                items[name, *(item.get(field, "") for field in fields)] = item
+                items[name, *(_key(item, field) for field in fields)] = item
             else:
                 items[name, item] = item
     return items
+
+
+def _key(item: dict[str, Any], field: str) -> Any:
+    outer, _, inner = field.partition("␟")
+    return item.get(outer, {}).get(inner, "") if inner else item.get(field, "")
 
 
 def _column_edges(lineage: dict[str, Any]) -> Iterator[tuple[Path, object]]:

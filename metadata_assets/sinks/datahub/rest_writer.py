@@ -1,7 +1,6 @@
 """Sending one request's worth of writes through Rest.li, and finding out which were refused."""
 
-from collections.abc import Collection, Sequence
-from threading import Lock
+from collections.abc import Sequence
 from urllib.parse import quote
 
 import msgspec
@@ -12,6 +11,7 @@ from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, UnreachableError, public_url
 from metadata_assets.model.urns import entity_type
 from metadata_assets.sinks.base import Refusal
+from metadata_assets.sinks.datahub.outage import OutageWatch
 from metadata_assets.sinks.datahub.rest_reader import JSON, explanation, failure
 from metadata_assets.sinks.datahub.screening import refusal
 from metadata_assets.sinks.datahub.writes import DELETE, HEADERS, Write, key_aspect
@@ -22,10 +22,8 @@ PROXY_LIMIT_BYTES = 1 << 20  # nginx's default, past which it may just close the
 
 _BAD_ROW_STATUSES = (400, 409, 412, 413, 422)
 _AMBIGUOUS_STATUSES = (403, 500)  # one row's fault, or every row's
-OUTAGE_ROWS = 50
-OUTAGE_ASPECTS = 3
+_NO_SUCH_ACTION_STATUSES = (400, 404, 405)
 
-_BATCH_ACTION = "ingestProposalBatch"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -58,31 +56,6 @@ def _proposal(write: Write) -> _Proposal:
     )
 
 
-class OutageWatch:
-    """Tells a server that fails everything from one that fails some rows."""
-
-    def __init__(self, retry_rows: Collection[int]) -> None:
-        self._retry_rows = set(retry_rows)  # they failed before, so prove nothing now
-        self._has_accepted = False
-        self._failed_aspects: list[str] = []
-        self._lock = Lock()
-
-    def accepted(self) -> None:
-        with self._lock:
-            self._has_accepted = True
-            self._failed_aspects.clear()
-
-    def failed(self, write: Write, response: Response) -> None:
-        with self._lock:
-            if write.row not in self._retry_rows:
-                self._failed_aspects.append(write.aspect)
-            if len(self._failed_aspects) < OUTAGE_ROWS:
-                return
-            is_general = len(set(self._failed_aspects)) >= OUTAGE_ASPECTS
-            if not self._has_accepted or (is_general and response.status_code == 500):
-                raise IngestError(f"Every write is failing. {failure(response)}")
-
-
 class RestWriter:
     """Safe to share between threads.
 
@@ -91,12 +64,12 @@ class RestWriter:
     """
 
     def __init__(
-        self, client: HttpClient, narrowing_client: HttpClient, retry_rows: Collection[int] = ()
+        self, client: HttpClient, narrowing_client: HttpClient, watch: OutageWatch
     ) -> None:
         self._fault: IngestError | None = None
         self._client = client
         self._narrowing_client = narrowing_client
-        self._watch = OutageWatch(retry_rows)
+        self._watch = watch
         self._has_batch_action = True
 
     def stop(self) -> None:
@@ -105,9 +78,10 @@ class RestWriter:
 
     def probe(self) -> None:
         """Send an empty batch, which fails only if every batch would."""
-        response = self._post_batch(self._narrowing_client, [], queued=False)
-        is_answer = response.ok or response.status_code in _BAD_ROW_STATUSES
-        if self._has_batch_action and not is_answer:
+        response = _post_batch(self._narrowing_client, [], queued=False)
+        if response.status_code in _NO_SUCH_ACTION_STATUSES:
+            self._has_batch_action = False
+        elif not response.ok and response.status_code not in _BAD_ROW_STATUSES:
             raise IngestError(failure(response))
 
     def send(self, writes: Sequence[Write], *, queued: bool) -> list[Refusal]:
@@ -133,8 +107,7 @@ class RestWriter:
             return []
         if len(writes) == 1:
             return [refusal(writes[0], reason)]
-        # The newer half first, so that old trouble at the head of the log cannot hide new rows.
-        halves = writes[len(writes) // 2 :], writes[: len(writes) // 2]
+        halves = writes[: len(writes) // 2], writes[len(writes) // 2 :]
         client = self._narrowing_client
         return [found for half in halves for found in self._send(client, half, queued)]
 
@@ -161,7 +134,7 @@ class RestWriter:
             if client is self._client:
                 self.probe()
             if len(writes) == 1:
-                self._watch.failed(writes[0], response)
+                self._watch.failed(writes[0], response.status_code, failure(response))
         elif response.status_code not in _BAD_ROW_STATUSES:
             raise IngestError(failure(response))
         return f"DataHub answered {explanation(response)}"
@@ -173,20 +146,18 @@ class RestWriter:
         if writes[0].change_type == DELETE:
             return _delete(client, writes[0])
         if self._has_batch_action:
-            response = self._post_batch(client, writes, queued=queued)
+            response = _post_batch(client, writes, queued=queued)
+            if response.status_code in _NO_SUCH_ACTION_STATUSES and client is self._client:
+                self.probe()
             if response.ok or self._has_batch_action:
                 return response
         if len(writes) > 1:
             return None
         return _post(client, "ingestProposal", {"proposal": _proposal(writes[0])}, queued)
 
-    def _post_batch(self, client: HttpClient, writes: Sequence[Write], *, queued: bool) -> Response:
-        response = _post(client, _BATCH_ACTION, {"proposals": list(map(_proposal, writes))}, queued)
-        if response.status_code in (404, 405) or (
-            response.status_code == 400 and f"{_BATCH_ACTION} not supported" in response.text
-        ):
-            self._has_batch_action = False
-        return response
+
+def _post_batch(client: HttpClient, writes: Sequence[Write], *, queued: bool) -> Response:
+    return _post(client, "ingestProposalBatch", {"proposals": list(map(_proposal, writes))}, queued)
 
 
 def _post(client: HttpClient, action: str, arguments: dict[str, object], queued: bool) -> Response:
