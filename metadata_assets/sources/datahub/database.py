@@ -22,7 +22,7 @@ _DEFAULT_PORTS = {"postgresql": 5432, "mysql": 3306}
 _MICROSECONDS = {
     "postgresql": "CAST(date_part('epoch', createdon) * 1000000 AS bigint)",
     "mysql": "COALESCE(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', createdon), 0)",
-    "sqlite": "COALESCE(CAST(ROUND((julianday(createdon) - 2440587.5) * 86400000) AS INT) * 1000, 0)",
+    "sqlite": "IFNULL(CAST(ROUND((julianday(createdon) - 2440587.5) * 864e5) AS INT) * 1000, 0)",
 }
 
 

@@ -15,7 +15,7 @@ from metadata_assets.sources.datahub.config import DataHubSourceConfig, Instance
 class AspectFilter:
     def __init__(self, config: DataHubSourceConfig) -> None:
         self._config = config
-        self._withheld = sorted(set(get_args(InstanceData)) - set(config.include_instance_data))
+        self.withheld = sorted(set(get_args(InstanceData)) - set(config.include_instance_data))
 
     def allows(
         self, urns: pa.Array, aspects: pa.Array, report: Report | None = None
@@ -35,7 +35,7 @@ class AspectFilter:
         def of_type(pattern: str) -> pa.BooleanArray:
             return pc.match_substring_regex(urns, f"^{PREFIX}({pattern}):", ignore_case=True)
 
-        withheld = self._withheld
+        withheld = self.withheld
         if pc.or_(of_type("|".join(withheld)), is_among(aspects, withheld)).true_count:
             for name in withheld:
                 label = f"left out as {name} (include_instance_data copies it)"

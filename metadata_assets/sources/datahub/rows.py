@@ -1,6 +1,6 @@
 """From stored aspects to batches. JSON is checked, and parsed only where it must be mended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ import pyarrow as pa
 from metadata_assets.common.report import Report
 from metadata_assets.model.aspects import Status
 from metadata_assets.model.batch import make_batch
-from metadata_assets.sources.base import Chunk, Unreadable
+from metadata_assets.sources.base import Chunk, Reading, Unread, Unreadable
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
 
 # URN, aspect name, value, system metadata, microseconds since 1970 and, for history, a version.
@@ -39,9 +39,7 @@ def is_removal(status: str | None) -> bool:
         return False
 
 
-def to_chunks(
-    rows: Sequence[Row], config: DataHubSourceConfig, report: Report
-) -> Iterator[Chunk | Unreadable]:
+def to_chunks(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) -> Reading:
     """The rows that cannot be read, then one chunk of the others if there are any."""
     readable = []
     for row in rows:
@@ -53,7 +51,9 @@ def to_chunks(
             reason = f"The stored value is not a JSON object ({error}). Mend it at the source."
             if config.commit_with_parse_errors:
                 report.warn("Skipped as unreadable (commit_with_parse_errors)", locator)
-            yield Unreadable(locator, reason, row[0], row[1])
+                yield Unread([row[0]])
+            else:
+                yield Unreadable(locator, reason, row[0], row[1])
         else:
             readable.append(row)
     if readable:

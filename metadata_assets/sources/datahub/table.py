@@ -15,6 +15,8 @@ FETCH_ROWS = 1_000
 KEYS_PER_QUERY = 1_000
 ROWS_PER_KEY_SCAN = 100_000
 
+# For each minute, its current rows and the sum of their milliseconds within it.
+Census = dict[int, tuple[int, int]]
 Condition = sa.ColumnElement[bool]
 
 _URN, _ASPECT = sa.column("urn", sa.String), sa.column("aspect", sa.String)
@@ -27,6 +29,11 @@ class Mark(NamedTuple):
 
     time: int
     key: Sequence[str] | None = None
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """Orders marks, except those inside one moment: only the database knows its collation."""
+        return self.time, self.key is None
 
 
 class Span(NamedTuple):
@@ -52,8 +59,9 @@ class AspectTable:
 
     def scan(self, *spans: Span) -> Iterator[list[Row]]:
         """Current rows in `createdon` order, from one query whatever their number."""
-        query = self._rows.where(_IS_CURRENT, sa.or_(*map(self._within, spans)))
-        return self._pages(query.order_by(self.database.createdon, _URN, _ASPECT))
+        if ranges := [self._within(span) for span in spans if span.after != span.through]:
+            query = self._rows.where(_IS_CURRENT, sa.or_(*ranges))
+            yield from self._pages(query.order_by(self.database.createdon, _URN, _ASPECT))
 
     def scan_by_key(self) -> Iterator[list[Row]]:
         """Every current row once, even if it is rewritten meanwhile."""
@@ -93,8 +101,7 @@ class AspectTable:
         statuses = (row for among in _among(urns) for row in self._all(query.where(among)))
         return {urn for urn, status in statuses if is_removal(status)}
 
-    def census(self, span: Span) -> dict[int, tuple[int, int]]:
-        """For each minute, its current rows and the sum of their milliseconds within it."""
+    def census(self, span: Span) -> Census:
         minute = (self._time // sa.literal_column(str(MINUTE), sa.Integer)).label("minute")
         milliseconds = self._time % MINUTE // 1000
         query = self._select(minute, sa.func.count(), sa.func.sum(milliseconds))
