@@ -1,0 +1,1 @@
+maven_jars kafka .ci/tools/kafka.pom.xml
