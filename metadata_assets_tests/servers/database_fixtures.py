@@ -1,6 +1,7 @@
 import pytest
 
 from metadata_assets_tests.servers.aspect_table import AspectTable
+from metadata_assets_tests.servers.aspect_table_migration import Migration
 from metadata_assets_tests.servers.mariadb import MariaDbServer
 from metadata_assets_tests.servers.postgres import PostgresServer
 
@@ -25,3 +26,8 @@ def aspect_table(request, tmp_path):
     table = AspectTable(place)
     yield table
     table.engine.dispose()
+
+
+@pytest.fixture
+def migration(aspect_table, datahub, tmp_path):
+    return Migration(aspect_table, datahub, tmp_path)
