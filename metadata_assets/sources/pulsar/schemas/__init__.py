@@ -1,0 +1,1 @@
+"""Every Pulsar schema type, parsed into one tree of types and flattened into DataHub's fields."""

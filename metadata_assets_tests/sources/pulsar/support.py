@@ -1,0 +1,43 @@
+import json
+
+from metadata_assets.model.urns import dataset_key, dataset_urn
+from metadata_assets_tests.running import write_recipe
+
+STATEFUL = {"stateful_ingestion": {"enabled": True}}
+
+
+def record(name="Order", /, **fields):
+    members = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return {"type": "record", "name": name, "fields": members}
+
+
+ORDER = record(id="int", note=["null", "string"])
+
+
+def recipe(folder, broker, sink=None, **options):
+    return write_recipe(folder, "pulsar", {"web_service_url": broker.url, **options}, sink)
+
+
+def urn(name):
+    return dataset_urn("pulsar", name if "://" in name else f"persistent://public/default/{name}")
+
+
+def aspects(synced):
+    return {(row.urn, row.aspect): json.loads(row.value) for row in synced.current()}
+
+
+def live_topics(synced):
+    """Their names, which in public/default are local."""
+    return {
+        key.name.removeprefix("persistent://public/default/")
+        for (entity, aspect), value in aspects(synced).items()
+        if aspect == "status" and not value["removed"] and (key := dataset_key(entity))
+    }
+
+
+def fail_on(broker, path_end, reply):
+    broker.fault = lambda request: reply if request.path.endswith(path_end) else None
+
+
+def schema_calls(broker):
+    return [r.path.split("/")[-2] for r in broker.requests if r.path.endswith("/schema")]
