@@ -20,7 +20,7 @@ from metadata_assets.sinks.datahub.writes import DELETE, Write
 
 KEYED_PATCHES_SINCE = (1, 6)
 
-_STRICT_URNS = (
+STRICT_URNS = (
     "A DataHub with strict URN validation drops a URN with a raw parenthesis or comma in a name. "
     "Write them as %28, %29 and %2C."
 )
@@ -80,9 +80,9 @@ class RestDelivery:
         dropped = []
         for write in doubtful:
             if held is None or write.is_event or write.change_type == DELETE:
-                self._report.warn(_STRICT_URNS, write.urn)
+                self._report.warn(STRICT_URNS, write.urn)
             elif write.aspect not in held[write.urn]:
-                dropped.append(refusal(write, f"It was not stored. {_STRICT_URNS}"))
+                dropped.append(refusal(write, f"It was not stored. {STRICT_URNS}"))
         return dropped
 
     def _read(self, aspects: Iterable[tuple[str, str]]) -> dict[str, Aspects] | None:
