@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -27,6 +28,16 @@ app = typer.Typer(
 )
 
 Recipes = Annotated[list[Path], typer.Argument(metavar="RECIPE...", help="Files or folders.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="The most results to print.")]
+NAME_HELP = "A name such as orders or shop.dbo.orders, or a URN."
+
+
+class LineageFormat(StrEnum):
+    TREE = "tree"
+    MERMAID = "mermaid"
+    DOT = "dot"
+    JSON = "json"
 
 
 @app.command()
@@ -35,11 +46,21 @@ def dev(
         Path | None, typer.Argument(help="A recipe file or folder. Default: the examples.")
     ] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000,
+    graph: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Show only these in the lineage graph, such as 'snowflake:sales.*' or '+orders+'.",
+        ),
+    ] = None,
+    graph_limit: Annotated[
+        int | None, typer.Option(help="The most assets in the lineage graph. Default: 300.")
+    ] = None,
 ) -> None:
     """Start the Dagster UI and the sensors."""
     from metadata_assets.cli.dev import dev
 
-    dev(recipes, port)
+    dev(recipes, port, graph or [], graph_limit)
 
 
 @app.command()
@@ -54,13 +75,24 @@ def run(
     source_moved: Annotated[
         bool, typer.Option("--source-moved", help="The same source has a new address.")
     ] = False,
+    fail_on_breaking: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-breaking",
+            help="With --dry-run: exit 1 if a column would be dropped or retyped, "
+            "or a dataset removed.",
+        ),
+    ] = False,
 ) -> None:
     """Catch up with each source now, and publish what changed."""
     from metadata_assets.cli import run
     from metadata_assets.cli.recipes import for_each_recipe
 
     if dry_run:
-        raise typer.Exit(for_each_recipe(recipes, partial(run.dry_run, resend=resend)))
+        rehearse = partial(run.dry_run, resend=resend, fail_on_breaking=fail_on_breaking)
+        raise typer.Exit(for_each_recipe(recipes, rehearse))
+    if fail_on_breaking:
+        raise RecipeError("--fail-on-breaking needs --dry-run: a real run publishes, and warns.")
     command = partial(run.run, resend=resend, source_moved=source_moved)
     raise typer.Exit(for_each_recipe(recipes, command))
 
@@ -114,6 +146,86 @@ def status(
         if not stored_status(store, name, None, dismiss=dismiss):
             code = EXIT_UNDELIVERED
     raise typer.Exit(code)
+
+
+lakeflow = typer.Typer(help="Deploy Lakeflow Connect definitions.", no_args_is_help=True)
+app.add_typer(lakeflow, name="lakeflow")
+
+
+@lakeflow.command()
+def plan(recipe: Annotated[Path, typer.Argument(help="A lakeflow recipe.")]) -> None:
+    """Show how the recipe's files differ from the live pipelines."""
+    from metadata_assets.cli.lakeflow import plan
+    from metadata_assets.cli.recipes import for_each_recipe
+
+    raise typer.Exit(for_each_recipe([recipe], plan))
+
+
+@lakeflow.command()
+def apply(
+    recipe: Annotated[Path, typer.Argument(help="A lakeflow recipe.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
+) -> None:
+    """Create or update the pipelines, after showing the plan. Nothing is deleted."""
+    from metadata_assets.cli.lakeflow import apply
+    from metadata_assets.cli.recipes import for_each_recipe
+
+    raise typer.Exit(for_each_recipe([recipe], partial(apply, confirmed=yes)))
+
+
+@app.command()
+def search(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words that must all occur.")],
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """Find tables, models and dashboards by name, description, column, tag or owner."""
+    from metadata_assets.cli.search import search
+
+    search(" ".join(text), limit, as_json=as_json)
+
+
+@app.command()
+def lineage(
+    name: Annotated[str, typer.Argument(help=NAME_HELP)],
+    column: Annotated[str | None, typer.Option(help="Follow only this column.")] = None,
+    upstream: Annotated[bool, typer.Option("--upstream", help="Only what it is made of.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Only what uses it.")] = False,
+    depth: Annotated[int | None, typer.Option(min=1, help="The most steps to follow.")] = None,
+    limit: Limit = 500,
+    style: Annotated[
+        LineageFormat, typer.Option("--format", case_sensitive=False, help="How to print it.")
+    ] = LineageFormat.TREE,
+    as_json: Json = False,
+) -> None:
+    """Show what a table, model, dashboard or column is made of, and what uses it."""
+    from metadata_assets.cli.lineage import lineage
+
+    lineage(
+        name,
+        column,
+        upstream=upstream or not downstream,
+        downstream=downstream or not upstream,
+        depth=depth,
+        limit=limit,
+        style="json" if as_json else style,
+    )
+
+
+@app.command()
+def changes(
+    name: Annotated[str | None, typer.Argument(help=f"{NAME_HELP} Default: everything.")] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="An age such as 2h or 7d, or an ISO date or time."),
+    ] = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+) -> None:
+    """Show what changed and when, field by field, newest first."""
+    from metadata_assets.cli.changes import changes
+
+    changes(name, since, limit, as_json=as_json)
 
 
 def _trim_overheads() -> None:

@@ -30,11 +30,10 @@ def build_definitions(recipes: AnyPath | Iterable[AnyPath]) -> dg.Definitions:
 
     A broken recipe becomes an asset that shows its error, and the others still load.
     """
-    paths = [recipes] if isinstance(recipes, str | PathLike) else recipes
     store = Store()
     parts: list[dg.Definitions] = []
     broken: dict[str, str] = {}
-    for loaded in load_recipes(Path(path).absolute() for path in paths):
+    for loaded in load_recipes(recipe_paths(recipes)):
         if isinstance(loaded, Recipe):
             try:
                 parts.append(_recipe_definitions(loaded, store))
@@ -45,6 +44,11 @@ def build_definitions(recipes: AnyPath | Iterable[AnyPath]) -> dg.Definitions:
         broken[slug(loaded.path.name)] = loaded.problem
     assets = [broken_recipe_asset(name, problem) for name, problem in broken.items()]
     return dg.Definitions.merge(dg.Definitions(assets=assets), dg.Definitions(), *parts)
+
+
+def recipe_paths(recipes: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    paths = [recipes] if isinstance(recipes, str | PathLike) else recipes
+    return [Path(path).absolute() for path in paths]
 
 
 def _recipe_definitions(recipe: Recipe, store: Store) -> dg.Definitions:
@@ -63,4 +67,12 @@ def _recipe_definitions(recipe: Recipe, store: Store) -> dg.Definitions:
         if recipe.schedule
         else [],
     )
-    return dg.Definitions.merge(runnable, automation)
+    return dg.Definitions.merge(runnable, automation, _lakeflow_definitions(handle, store))
+
+
+def _lakeflow_definitions(handle: RecipeHandle, store: Store) -> dg.Definitions:
+    if handle.recipe.source_type != "lakeflow":
+        return dg.Definitions()
+    from metadata_assets.defs.lakeflow import pipeline_assets
+
+    return dg.Definitions(assets=pipeline_assets(handle, store))

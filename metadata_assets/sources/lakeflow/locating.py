@@ -21,15 +21,16 @@ class Listing:
         return self._name_prefix + declaration.name
 
     def declared(self, declaration: Declaration) -> Json | None:
-        by_id = self._by_id.get(str(declaration.settings.get("id")))
-        return by_id or self.named(self.deployed_name(declaration))
+        return self.find(str(declaration.settings.get("id")), self.deployed_name(declaration))
 
-    def named(self, name_or_id: str) -> Json | None:
-        matches = self._by_name.get(name_or_id, [])
+    def find(self, pipeline_id: str | None, name: str) -> Json | None:
+        if pipeline_id in self._by_id:
+            return self._by_id[pipeline_id]
+        matches = self._by_name.get(name, [])
         if len(matches) > 1:
             ids = ", ".join(entry["pipeline_id"] for entry in matches)
             raise DefinitionError(
-                f"{len(matches)} pipelines are called {name_or_id} ({ids}). "
+                f"{len(matches)} pipelines are called {name} ({ids}). "
                 "Rename all but one, or give the id of the one that you mean."
             )
-        return matches[0] if matches else self._by_id.get(name_or_id)
+        return matches[0] if matches else None

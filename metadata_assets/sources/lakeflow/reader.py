@@ -18,7 +18,7 @@ from metadata_assets.sources.lakeflow.files import Definitions, fingerprint, rea
 from metadata_assets.sources.lakeflow.locating import Listing
 from metadata_assets.sources.lakeflow.lookups import Lookups
 from metadata_assets.sources.lakeflow.mapping import Deployment, PipelineMapper, flow_urn
-from metadata_assets.sources.lakeflow.parsing import Declaration, DefinitionError
+from metadata_assets.sources.lakeflow.parsing import Declaration, DefinitionError, parse_pipeline
 from metadata_assets.sources.lakeflow.polling import Seen, last_ended
 from metadata_assets.sources.lakeflow.runs import Run, read_runs, run_proposals, settled_through
 from metadata_assets.sources.lakeflow.screening import screen
@@ -138,7 +138,8 @@ class Reader:
         if subject.problem or declaration is None:
             return
         try:
-            pipeline = screen(declaration, self._report)
+            parse = screen if self._config.path else parse_pipeline
+            pipeline = parse(declaration, self._report)
             denials = lookups.denials
             mapper = PipelineMapper(
                 pipeline, subject.deployment, self._config, lookups, self._report

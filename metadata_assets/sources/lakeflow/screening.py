@@ -22,14 +22,15 @@ _NAMING_KEYS = (
     *("objects", "schema", "table", "report", "ingestion_definition"),
 )
 _SWITCHES = ("continuous", "development", "photon", "serverless")
+_PUBLISHED = ("name", "catalog", "schema", "target", "ingestion_definition", *_SWITCHES)
 
 
 def screen(declaration: Declaration, report: Report) -> ParsedPipeline:
-    """A missing name rejects its object, or the pipeline. Any other missing value is a warning."""
+    """A missing name rejects its object, or the pipeline. Other gaps are only warned of."""
     place = declaration.place
     by_object: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     settings: dict[str, Any] = dict(declaration.settings)
-    for path, reference in unresolved(declaration.settings):
+    for path, reference in unresolved({key: settings.get(key) for key in _PUBLISHED}):
         key = path.rpartition(".")[2].partition("[")[0]
         if path.startswith("ingestion_definition") and key in _NAMING_KEYS:
             is_in_object = path.startswith(f"{_OBJECTS}[")

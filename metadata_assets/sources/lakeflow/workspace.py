@@ -10,7 +10,7 @@ import msgspec
 import requests
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.common.http import Headers, HttpClient, bearer, public_url
+from metadata_assets.common.http import Headers, HttpClient, UnreachableError, bearer, public_url
 from metadata_assets.common.oauth import ClientCredentials
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
 from metadata_assets.sources.lakeflow.definition import Json
@@ -163,7 +163,9 @@ class Workspace:
         said = str(body.get("message") or response.reason)[:MAX_MESSAGE_CHARACTERS].rstrip(".")
         advice = _ADVICE.get(status, "Run again later." if status >= 500 else "")
         message = f"{self.url}{path}: HTTP {status}: {said}. {advice}".strip()
-        raise IngestError(message) if status in (401, 429) else RequestError(message, status)
+        if status == 401:
+            raise IngestError(message)
+        raise UnreachableError(message) if status == 429 else RequestError(message, status)
 
 
 def _credentials(
