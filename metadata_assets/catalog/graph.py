@@ -1,0 +1,144 @@
+"""A selection of the catalog as a graph that Dagster accepts: unique keys, and no cycles."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from metadata_assets.catalog.nodes import OPPOSITE, Catalog, Direction, Edge, Node
+from metadata_assets.catalog.selection import Selection, left_out, select
+
+Key = tuple[str, ...]
+
+# These keep the definitions, which Dagster's daemon fetches every minute, small.
+MAX_COLUMNS = 200
+MAX_UPSTREAM_COLUMNS = 5
+MAX_DESCRIPTION_CHARACTERS = 2_000
+MAX_COLUMN_DESCRIPTION_CHARACTERS = 300
+MAX_TESTS = 200
+
+
+class GraphColumn(msgspec.Struct):
+    name: str
+    type: str
+    description: str
+    labels: list[str]
+    upstreams: list[str]
+
+
+class GraphAsset(msgspec.Struct):
+    key: Key
+    name: str
+    urns: list[str]
+    kind: str
+    platforms: list[str]
+    description: str
+    owners: list[str]  # an email address where one is known
+    labels: list[str]
+    columns: list[GraphColumn]
+    column_count: int
+    tests: list[tuple[str, str]]  # those that did not succeed come first
+    jobs: list[tuple[str, str]]  # the platform and name of those that write it
+    links: dict[str, str]
+    parents: list[Key]
+    looping_parents: list[str]  # left out of `parents` to break a cycle
+    hidden_neighbours: int
+
+
+class Graph(msgspec.Struct):
+    assets: list[GraphAsset] = []
+    left_out: dict[str, int] = {}
+
+
+def build_graph(
+    catalog: Catalog, selection: Selection, links: Callable[[Node], dict[str, str]]
+) -> Graph:
+    nodes = select(catalog, selection)
+    keys = _unique_keys(nodes)
+    parents = {
+        node.urn: [e.node.urn for e in _edges(catalog, node, "upstream") if e.node.urn in keys]
+        for node in nodes
+    }
+    cut = break_cycles(parents)
+    assets = []
+    for node in nodes:
+        upstream = _edges(catalog, node, "upstream")
+        neighbours = [edge.node.urn for way in OPPOSITE for edge in _edges(catalog, node, way)]
+        jobs = [job for edge in upstream for job in edge.jobs]
+        tests = sorted(catalog.tests(node), key=lambda test: test[1] == "SUCCESS")
+        owners = map(catalog.entity, node.owners)
+        asset = GraphAsset(
+            key=keys[node.urn],
+            name=node.name,
+            urns=node.urns,
+            kind=node.kind,
+            platforms=node.platforms,
+            description=node.description[:MAX_DESCRIPTION_CHARACTERS],
+            owners=sorted({owner.facts.email or owner.name for owner in owners}),
+            labels=catalog.names(node.labels),
+            columns=list(_columns(catalog, node)),
+            column_count=len(node.columns),
+            tests=tests[:MAX_TESTS],
+            jobs=sorted({(job.platform, job.name) for job in jobs}),
+            links=links(node),
+            parents=[keys[urn] for urn in parents[node.urn]],
+            looping_parents=[catalog.node(urn).name for urn in cut.get(node.urn, [])],
+            hidden_neighbours=len(set(neighbours) - keys.keys()),
+        )
+        assets.append(asset)
+    return Graph(assets, left_out(catalog, nodes))
+
+
+def break_cycles(parents: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Take the edges that close a cycle out of `parents`, and return them."""
+    cut: dict[str, list[str]] = {}
+    on_path: dict[str, bool] = {}
+    for start in parents:
+        if start in on_path:
+            continue
+        on_path[start] = True
+        path = [(start, iter(list(parents[start])))]
+        while path:
+            child, remaining = path[-1]
+            parent = next(remaining, None)
+            if parent is None:
+                on_path[path.pop()[0]] = False
+            elif parent not in on_path:
+                on_path[parent] = True
+                path.append((parent, iter(list(parents[parent]))))
+            elif on_path[parent]:
+                parents[child].remove(parent)
+                cut.setdefault(child, []).append(parent)
+    return cut
+
+
+def _edges(catalog: Catalog, node: Node, direction: Direction) -> list[Edge]:
+    return [edge for edge in catalog.edges(node, direction) if not edge.only_columns]
+
+
+def _unique_keys(nodes: Sequence[Node]) -> dict[str, Key]:
+    """dagster-dbt's key where there is one, else platform and name. Production has first pick."""
+    owners: dict[Key, str] = {}
+    for node in sorted(nodes, key=lambda n: (n.members[0].env != "PROD", "dbt" not in n.platforms)):
+        entity = node.members[0]
+        parts = node.name.split(".") if node.type == "dataset" else [node.name]
+        plain = (entity.platform, *parts)
+        digest = xxh3_64_hexdigest(node.urn.encode())[:8]
+        suffixed = [(*plain[:-1], f"{plain[-1]} ({end})") for end in (entity.env, digest) if end]
+        choices = [entity.facts.asset_key if entity.platform == "dbt" else (), plain, *suffixed]
+        usable = (tuple(filter(None, choice)) for choice in choices)
+        owners[next((key for key in usable if key and key not in owners), (node.urn,))] = node.urn
+    return {urn: key for key, urn in owners.items()}
+
+
+def _columns(catalog: Catalog, node: Node) -> Iterator[GraphColumn]:
+    upstreams: dict[str, dict[str, None]] = {}
+    for edge in catalog.edges(node, "upstream"):
+        for column, source in edge.columns:
+            upstreams.setdefault(column.casefold(), {})[f"{edge.node.name}.{source}"] = None
+    for known in node.columns[:MAX_COLUMNS]:
+        sources = list(upstreams.get(known.name.casefold(), ()))
+        if len(sources) > MAX_UPSTREAM_COLUMNS:
+            sources[MAX_UPSTREAM_COLUMNS:] = [f"{len(sources) - MAX_UPSTREAM_COLUMNS:,} more"]
+        description = known.description[:MAX_COLUMN_DESCRIPTION_CHARACTERS]
+        yield GraphColumn(known.name, known.type, description, catalog.names(known.labels), sources)
