@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from metadata_assets.defs.definitions import build_definitions
+    from metadata_assets.defs.graph import with_lineage_graph
 
-__all__ = ["build_definitions"]
+__all__ = ["build_definitions", "with_lineage_graph"]
 
 
 def __getattr__(name: str) -> Any:
@@ -14,4 +15,8 @@ def __getattr__(name: str) -> Any:
         from metadata_assets.defs.definitions import build_definitions
 
         return build_definitions
+    if name == "with_lineage_graph":
+        from metadata_assets.defs.graph import with_lineage_graph
+
+        return with_lineage_graph
     raise AttributeError(name)

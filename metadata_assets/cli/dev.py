@@ -3,9 +3,11 @@
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from metadata_assets.catalog.selection import choose_selection
 from metadata_assets.cli.terminal import complain, say
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.defs.instance import WORKSPACE, dagster_home, open_instance
@@ -17,7 +19,8 @@ from metadata_assets.store.store import Store
 HOST = "127.0.0.1"
 
 
-def dev(recipes: Path | None, port: int) -> NoReturn:
+def dev(recipes: Path | None, port: int, graph: Sequence[str], graph_limit: int | None) -> NoReturn:
+    selection = choose_selection(graph, graph_limit)
     store = Store()
     recipes = recipes or install_examples(store.folder / "examples")
     loaded = load_recipes([recipes])
@@ -35,6 +38,7 @@ def dev(recipes: Path | None, port: int) -> NoReturn:
     say(f"Open http://{HOST}:{port} in a few seconds. Ctrl-C stops it.", "bold")
     environment = {
         **os.environ,
+        **selection.as_environment(),
         HOME_VARIABLE: str(store.folder),
         RECIPES_VARIABLE: str(recipes.absolute()),
         "DAGSTER_HOME": str(dagster_home()),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from metadata_assets.cli.breaking import show_breaking_changes
 from metadata_assets.cli.summary import (
     show_details,
     show_examples,
@@ -10,6 +11,7 @@ from metadata_assets.cli.summary import (
     show_set_aside,
 )
 from metadata_assets.cli.terminal import progress_bar, say
+from metadata_assets.pipeline.breaking import BreakingChanges, would_break
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.rehearsal import rehearse
 from metadata_assets.pipeline.status import delivery
@@ -32,7 +34,9 @@ def run(
         watched = replace(pipeline, progress=progress)
         results = catch_up(instance, watched, resend=resend, publish_only=publish_only)
     for result in results:
-        if result.step in pipeline.streams:
+        if isinstance(result, BreakingChanges):
+            show_breaking_changes(result)
+        elif result.step in pipeline.streams:
             show_reading(result)
         elif result.step == pipeline.recipe.destination:
             show_sending(result)
@@ -51,7 +55,7 @@ def run(
     return not (set_aside or any(result.failed for result in results))
 
 
-def dry_run(pipeline: Pipeline, *, resend: bool) -> bool:
+def dry_run(pipeline: Pipeline, *, resend: bool, fail_on_breaking: bool = False) -> bool:
     if pipeline.state.record():
         pipeline.record()
     with (
@@ -61,6 +65,7 @@ def dry_run(pipeline: Pipeline, *, resend: bool) -> bool:
         unreadable = [
             row for row in delivery(rehearsal.pipeline).set_aside if row.step in pipeline.streams
         ]
+        breaking = would_break(pipeline, rehearsal)
     for result in rehearsal.readings:
         show_reading(result, "would log")
     would_send = rehearsal.would_send
@@ -69,5 +74,8 @@ def dry_run(pipeline: Pipeline, *, resend: bool) -> bool:
         examples = [f"{aspect} of {urn}" for urn, aspect, _ in would_send.preview]
         show_examples(examples, would_send.rows, indent=2)
     show_set_aside(unreadable)
+    show_breaking_changes(breaking, is_gate=fail_on_breaking)
     say("Dry run: nothing was written.", indent=1)
+    if fail_on_breaking and not breaking.passed:
+        return False
     return not (unreadable or any(step.failed for step in (*rehearsal.readings, would_send)))

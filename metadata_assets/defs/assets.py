@@ -8,11 +8,17 @@ import dagster as dg
 from pydantic import Field, ValidationError
 
 from metadata_assets.common.options import AllowDeny
+from metadata_assets.defs.breaking import (
+    breaking_check_result,
+    breaking_check_spec,
+    breaking_metadata,
+)
 from metadata_assets.defs.handle import CATCH_UP_TAG, HINT_TAG, PATIENT_TAG, RecipeHandle
 from metadata_assets.defs.io_manager import IO_MANAGER_KEY, RECIPE_METADATA_KEY, Extraction
 from metadata_assets.defs.partitions import partitions
 from metadata_assets.defs.presentation import log_findings, plain, step_metadata, table
 from metadata_assets.defs.run_storage import trim_runs
+from metadata_assets.pipeline.breaking import check_new_rows, would_break
 from metadata_assets.pipeline.extraction import ReadChoices
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.publishing import LOCAL_CATALOG, publish
@@ -78,7 +84,7 @@ def publishing_asset(handle: RecipeHandle) -> dg.AssetsDefinition:
         description=f"The log, delivered to {plain(recipe.destination or LOCAL_CATALOG)}",
         group_name=recipe.slug,
         kinds={recipe.sink.kind} if recipe.sink else None,
-        check_specs=[check],
+        check_specs=[check, breaking_check_spec(key)],
     )
     def deliver(context: dg.AssetExecutionContext, config: PublishConfig) -> Iterator[Any]:
         pipeline = handle.pipeline()
@@ -88,11 +94,13 @@ def publishing_asset(handle: RecipeHandle) -> dg.AssetsDefinition:
         trim_runs(context.instance, handle)
         if result.error:
             raise dg.Failure(result.error, allow_retries=False)
+        breaking = check_new_rows(pipeline)
+        handle.on_result(breaking)
         status = delivery(pipeline)
         metadata = step_metadata(result, "sent") if recipe.sink else {}
         yield dg.MaterializeResult(
             metadata=metadata | {"aspects in the log": status.logged_rows},
-            check_results=[_delivery_result(status)],
+            check_results=[_delivery_result(status), breaking_check_result(breaking)],
         )
 
     return deliver
@@ -123,12 +131,14 @@ def _dry_run(
 ) -> dg.AssetObservation:
     with rehearse(pipeline, choices) as rehearsal:
         results = [*rehearsal.readings, rehearsal.would_send]
+        breaking = would_break(pipeline, rehearsal)
     for result in results:
         log_findings(context.log, result)
         if result.error:
             raise dg.Failure(result.error, allow_retries=False)
     metadata = step_metadata(rehearsal.would_send, "that would be sent")
     metadata["aspects that would be logged"] = sum(result.rows for result in rehearsal.readings)
+    metadata |= breaking_metadata(breaking)
     return dg.AssetObservation(context.asset_key, "Dry run", metadata=metadata)
 
 
