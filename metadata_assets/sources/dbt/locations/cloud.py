@@ -1,0 +1,233 @@
+"""Artifacts of dbt Cloud runs, through its Administrative API v2."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from pydantic import SecretStr
+
+from metadata_assets.common.errors import IngestError
+from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.common.report import Report
+from metadata_assets.sources.dbt.locations.base import UNREADABLE, Artifact, Location, ProjectFiles
+from metadata_assets.sources.dbt.locations.config import AutoDiscovery
+from metadata_assets.sources.dbt.locations.web import read_body
+
+SUCCESS, ERROR = 10, 20
+PAGE_SIZE = 100
+MAX_RUNS_SEARCHED = 2_000
+
+T = TypeVar("T")
+
+
+class _Step(msgspec.Struct):
+    index: int
+
+
+class _Trigger(msgspec.Struct):
+    schema_override: str | None = None
+
+
+class _Run(msgspec.Struct):
+    id: int
+    status: int
+    project_id: int | None = None
+    trigger: _Trigger | None = None
+    run_steps: list[_Step] | None = None
+
+
+class _Environment(msgspec.Struct):
+    id: int
+    deployment_type: str | None = None
+
+
+class _Job(msgspec.Struct):
+    id: int
+    generate_docs: bool = False
+
+
+class _Reply(msgspec.Struct, Generic[T]):
+    data: T
+
+
+@dataclass(frozen=True)
+class _Choice:
+    key: str
+    built: _Run  # gives the models
+    newest: _Run  # gives the results
+
+
+@dataclass
+class DbtCloud(Location):
+    url: str
+    token: SecretStr
+    account_id: int
+    project_id: int | None
+    job_id: int | None
+    run_id: int | None = None
+    discovery: AutoDiscovery = field(default_factory=AutoDiscovery)
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self._chosen: list[str] = []
+
+    @property
+    def address(self) -> str:
+        project = f", project {self.project_id}" if self.project_id else ""
+        return f"{public_url(self.url)}, account {self.account_id}{project}"
+
+    def find(self, report: Report, known: Collection[str]) -> list[ProjectFiles]:
+        projects = []
+        for choice in self._choose(known):
+            try:
+                projects.append(self._files(choice, report))
+            except IngestError as error:
+                report.fail(UNREADABLE, str(error))
+        return projects
+
+    def state(self, report: Report, known: Collection[str]) -> list[str]:
+        """A finished run's artifacts never change, so its number is enough."""
+        self._choose(known)
+        return self._chosen
+
+    def state_of(self, projects: Sequence[ProjectFiles]) -> list[str]:
+        return self._chosen
+
+    def _choose(self, known: Collection[str]) -> list[_Choice]:
+        if self.run_id and not self.discovery.enabled:
+            run = self._run(self.run_id)
+            choices = [_Choice("", run, run)]
+        else:
+            found = (self._newest(key, filters) for key, filters in self._series(known).items())
+            choices = sorted(filter(None, found), key=lambda choice: -choice.built.id)
+        if not choices:
+            raise IngestError(
+                f"dbt Cloud has no finished run for {self.address}. "
+                "Check the project and job ids, or run the job once."
+            )
+        self._chosen = [f"{choice.built.id} {choice.newest.id}" for choice in choices]
+        return choices
+
+    def _series(self, known: Collection[str]) -> dict[str, dict[str, Any]]:
+        """Filters for each series of runs that stands for one project."""
+        if self.discovery.enabled:
+            return {f"job {job}": {"job_definition_id": job} for job in self._production_jobs()}
+        if self.project_id or self.job_id:
+            return {"": {"project_id": self.project_id, "job_definition_id": self.job_id}}
+        # Taking the account's newest run alone would let projects delete each other's models.
+        recent = islice(self._runs({}, SUCCESS, ERROR), PAGE_SIZE)
+        projects = {str(run.project_id) for run in recent} | set(filter(str.isdigit, known))
+        return {project: {"project_id": project} for project in sorted(projects)}
+
+    def _production_jobs(self) -> list[int]:
+        project = {"project_id": self.project_id}
+        return [
+            job.id
+            for environment in self._listed("/environments/", _Environment, project)
+            if environment.deployment_type == "production"
+            for job in self._listed("/jobs/", _Job, project | {"environment_id": environment.id})
+            if self.discovery.job_id_pattern.allows(str(job.id))
+            and (job.generate_docs or not self.discovery.require_generate_docs)
+        ]
+
+    def _newest(self, key: str, filters: dict[str, Any]) -> _Choice | None:
+        newest = next(self._runs(filters, SUCCESS, ERROR), None)
+        if newest is None:
+            return None
+        built = newest if newest.status == SUCCESS else next(self._runs(filters, SUCCESS), newest)
+        return _Choice(key, built, newest)
+
+    def _runs(self, filters: dict[str, Any], *statuses: int) -> Iterator[_Run]:
+        """Newest first. A pull request's run builds in a scratch schema, and is left out."""
+        query = filters | {
+            "status__in": msgspec.json.encode(statuses).decode(),
+            "order_by": "-finished_at",
+            "include_related": "trigger",
+        }
+        for run in islice(self._listed("/runs/", _Run, query), MAX_RUNS_SEARCHED):
+            if self.job_id or not (run.trigger and run.trigger.schema_override):
+                yield run
+
+    def _files(self, choice: _Choice, report: Report) -> ProjectFiles:
+        built, newest = choice.built, choice.newest
+        if built.status != SUCCESS:
+            report.warn("No dbt Cloud run has succeeded, so models come from a failed one")
+        built_steps = self._steps(built)
+        newest_steps = built_steps if newest is built else self._steps(newest)
+        manifest = next(self._artifacts(built, built_steps, "manifest.json"), None)
+        if manifest is None:
+            raise IngestError(
+                f"dbt Cloud run {built.id} left no manifest.json. Name a job that runs dbt build."
+            )
+        later = self._artifacts(newest, [] if newest is built else newest_steps, "manifest.json")
+        return ProjectFiles(
+            choice.key,
+            manifest,
+            catalog=next(self._artifacts(built, built_steps, "catalog.json"), None),
+            sources=next(self._artifacts(newest, newest_steps, "sources.json"), None),
+            run_results=list(self._artifacts(newest, newest_steps, "run_results.json")),
+            later_manifest=next(later, None),
+        )
+
+    def _run(self, run_id: int) -> _Run:
+        return self._get(f"/runs/{run_id}/", _Reply[_Run], {"include_related": "run_steps"}).data
+
+    def _steps(self, run: _Run) -> list[int]:
+        return sorted((step.index for step in self._run(run.id).run_steps or ()), reverse=True)
+
+    def _artifacts(self, run: _Run, steps: list[int], file: str) -> Iterator[Artifact]:
+        """One for each step that wrote the file. Only asking for it tells whether a step did."""
+        for step in steps:
+            name = f"dbt Cloud run {run.id}, step {step}, {file}"
+            content = self._fetch(f"/runs/{run.id}/artifacts/{file}", {"step": step})
+            if content is not None:
+                yield Artifact(name, "", len(content), content.__bytes__)
+
+    def _listed(self, path: str, item: type[T], query: dict[str, Any]) -> Iterator[T]:
+        for offset in count(0, PAGE_SIZE):
+            paged = query | {"limit": PAGE_SIZE, "offset": offset}
+            page = self._get(path, _Reply[list[item]], paged).data  # type: ignore[valid-type]
+            yield from page
+            if len(page) < PAGE_SIZE:
+                return
+
+    def _get(self, path: str, shape: type[T], query: dict[str, Any]) -> T:
+        content = self._fetch(path, query)
+        if content is None:
+            raise IngestError(
+                f"dbt Cloud does not know {path} of {self.address}. Check the URL and the ids."
+            )
+        try:
+            return msgspec.json.decode(content, type=shape, strict=False)
+        except msgspec.DecodeError:
+            raise IngestError(
+                f"{public_url(self.url)} did not answer as dbt Cloud's API does. "
+                "Check the URL, and any proxy in between."
+            ) from None
+
+    def _fetch(self, path: str, query: dict[str, Any]) -> bytes | None:
+        with closing(self._client.request("GET", path, params=query, stream=True)) as response:
+            status = response.status_code
+            if response.ok:
+                return read_body(response, f"dbt Cloud's {path}")
+        if status == 404:
+            return None
+        if status in (401, 403):
+            raise IngestError(
+                f"dbt Cloud refused the token ({status}) for {self.address}. "
+                "Use one that has not expired and has the Account Viewer permission."
+            )
+        advice = "Its rate limit lifts after five minutes." if status == 429 else "Run again later."
+        raise IngestError(f"dbt Cloud answered {status} for {path} of {self.address}. {advice}")
+
+    @cached_property
+    def _client(self) -> HttpClient:
+        headers = {"Authorization": f"Token {self.token.get_secret_value().strip()}"}
+        base_url = f"{self.url}/api/v2/accounts/{self.account_id}"
+        client = HttpClient(base_url, credentials=lambda: headers)
+        self.resources.callback(client.close)
+        return client

@@ -1,0 +1,126 @@
+"""The `dbt` and `dbt-cloud` sources, which differ only in where their artifacts are."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
+
+from metadata_assets.common.errors import IngestError
+from metadata_assets.common.report import Report
+from metadata_assets.sources.base import Source, Stream
+from metadata_assets.sources.dbt.config import DbtCloudConfig, DbtConfig, DbtOptions
+from metadata_assets.sources.dbt.locations import config as blocks
+from metadata_assets.sources.dbt.locations.azure import AzureStore
+from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location
+from metadata_assets.sources.dbt.locations.cloud import DbtCloud
+from metadata_assets.sources.dbt.locations.folders import StoreFolders
+from metadata_assets.sources.dbt.locations.gcs import GcsStore
+from metadata_assets.sources.dbt.locations.paths import NamedPaths
+from metadata_assets.sources.dbt.locations.s3 import S3Store
+from metadata_assets.sources.dbt.project import load_project
+from metadata_assets.sources.dbt.stream import ProjectStream
+
+OptionsT = TypeVar("OptionsT", bound=DbtOptions)
+
+
+class _ArtifactSource(Source[OptionsT]):
+    kind = "dbt"
+
+    @abstractmethod
+    def location(self) -> Location:
+        """A new one each time, so that no temporary credential outlives a run."""
+
+    def identity(self) -> str:
+        config = self.config
+        instance = f" as {config.platform_instance}" if config.platform_instance else ""
+        platform = f" on {config.target_platform}" if config.target_platform else ""
+        return f"dbt{instance}{platform}, from {self.location().address}"
+
+    def streams(self) -> Sequence[Stream]:
+        return [ProjectStream(self.config, self.location)]
+
+    def check(self, report: Report) -> None:
+        location = self.location()
+        with location.resources:
+            for files in location.find(report, known=()):
+                try:
+                    project = load_project(files)
+                except IngestError as error:
+                    report.fail(UNREADABLE, str(error))
+                else:
+                    report.note(
+                        files.manifest.name,
+                        f"{len(project.nodes):,} nodes from dbt {project.metadata.dbt_version}, "
+                        f"{len(project.tables):,} in a catalog, "
+                        f"{len(project.executions):,} with results",
+                    )
+
+    @property
+    def merges(self) -> bool:
+        return self.config.write_semantics == "PATCH"
+
+
+class DbtSource(_ArtifactSource[DbtConfig]):
+    config_type = DbtConfig
+
+    def location(self) -> Location:
+        config = self.config
+        if config.config_source:
+            return _location_of(config.config_source)
+        return NamedPaths(
+            config.manifest_path or "",
+            config.catalog_path,
+            config.sources_path,
+            config.run_results_paths,
+            aws=config.aws_connection,
+            gcs=config.gcs_connection,
+        )
+
+
+class DbtCloudSource(_ArtifactSource[DbtCloudConfig]):
+    config_type = DbtCloudConfig
+
+    def location(self) -> Location:
+        config = self.config
+        return DbtCloud(
+            config.access_url,
+            config.token,
+            config.account_id,
+            config.project_id,
+            config.job_id,
+            config.run_id,
+            config.auto_discovery,
+        )
+
+
+def _location_of(block: blocks.ConfigSource) -> Location:
+    match block:
+        case blocks.LocalBlock():
+            return NamedPaths(
+                block.dbt_manifest_file_path,
+                block.dbt_catalog_file_path,
+                block.dbt_sources_file_path,
+                list(filter(None, [block.dbt_run_results_file_path])),
+            )
+        case blocks.HttpBlock():
+            return NamedPaths(
+                block.dbt_manifest_http_path,
+                block.dbt_catalog_http_path,
+                block.dbt_sources_http_path,
+                list(filter(None, [block.dbt_run_results_http_path])),
+                http=block,
+            )
+        case blocks.CloudBlock():
+            return DbtCloud(
+                block.dbt_cloud_url,
+                block.dbt_cloud_auth_token,
+                block.dbt_cloud_account_id,
+                block.dbt_cloud_project_id,
+                block.dbt_cloud_job_id,
+            )
+        case blocks.S3Block():
+            connection = block.dbt_security_config.as_aws_connection()
+            return StoreFolders(S3Store(connection), block.dbt_prefix_config)
+        case blocks.GcsBlock():
+            return StoreFolders(GcsStore(block.dbt_security_config), block.dbt_prefix_config)
+        case blocks.AzureBlock():
+            return StoreFolders(AzureStore(block.dbt_security_config), block.dbt_prefix_config)

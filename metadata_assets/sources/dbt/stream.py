@@ -1,0 +1,97 @@
+"""Reading every project at a location as one snapshot, and noticing new runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+
+from xxhash import xxh3_128_hexdigest
+
+from metadata_assets.common.errors import IngestError
+from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
+from metadata_assets.model.batch import Proposal
+from metadata_assets.sources.base import (
+    Json,
+    Poll,
+    ReadContext,
+    Reading,
+    SnapshotStream,
+    Window,
+    chunks,
+)
+from metadata_assets.sources.dbt.config import DbtOptions
+from metadata_assets.sources.dbt.lineage.tracer import Tracer
+from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location, ProjectFiles
+from metadata_assets.sources.dbt.mapping.projects import ProjectMapper
+from metadata_assets.sources.dbt.mapping.view import ProjectView
+from metadata_assets.sources.dbt.project import Project, load_project
+
+
+class ProjectStream(SnapshotStream):
+    description = "One row is an aspect of a dbt node, of its warehouse table, or of a test."
+
+    def __init__(self, config: DbtOptions, location: Callable[[], Location]) -> None:
+        self._config = config
+        self._location = location
+
+    def read(self, window: Window, context: ReadContext) -> Reading:
+        location, memory = self._location(), context.memory
+        known = memory.get("projects", [])
+        with location.resources:
+            projects = location.find(context.report, known)
+            yield from chunks(_each_once(self._proposals(projects, context)))
+        # Broken artifacts count as seen, so that the sensor waits for them to change.
+        memory["fingerprint"] = _fingerprint(location.state_of(projects))
+        still_expected = known if context.report.failures else []
+        memory["projects"] = sorted({*still_expected, *(files.key for files in projects)})
+
+    def poll(self, windows: Sequence[Window], context: ReadContext, cursor: Json) -> Poll:
+        location = self._location()
+        with location.resources:
+            state = location.state(context.report, context.memory.get("projects", []))
+        if not state:
+            raise IngestError(context.report.failures[UNREADABLE].examples[0])
+        if _fingerprint(state) == context.memory.get("fingerprint"):
+            return Poll(False, "dbt has not run since the last read.")
+        return Poll(True, "dbt has written new artifacts.")
+
+    def _proposals(self, projects: list[ProjectFiles], context: ReadContext) -> Iterator[Proposal]:
+        mapper = ProjectMapper(context)
+        instances: set[str] = set()
+        tracer = Tracer(context.cache_folder, self._config.parsing_timeout_seconds)
+        with closing(tracer):
+            for files in projects:
+                try:
+                    project = load_project(files)
+                    instance = self._instance(files, project, instances)
+                    view = ProjectView(self._config, project, instance, context.report)
+                except IngestError as error:
+                    context.report.fail(UNREADABLE, str(error))
+                else:
+                    context.report.count("dbt projects")
+                    yield from mapper.map(view, tracer)
+        yield from mapper.finish()
+
+    def _instance(self, files: ProjectFiles, project: Project, taken: set[str]) -> str | None:
+        if self._config.platform_instance or not files.is_own_instance:
+            return self._config.platform_instance
+        name = project.metadata.project_name
+        if not name or name in taken:
+            raise IngestError(
+                f"{files.manifest.name}: each manifest that a glob matches needs a project name "
+                "of its own, which dbt writes from 1.6 on. Narrow manifest_path."
+            )
+        taken.add(name)
+        return name
+
+
+def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+    """Projects and nodes can share a URN. The first value stands."""
+    seen = set()
+    for proposal in proposals:
+        key = proposal.urn, proposal.aspect
+        if key not in seen or proposal.aspect in TIMESERIES_ASPECTS:
+            seen.add(key)
+            yield proposal
+
+
+def _fingerprint(state: list[str]) -> str:
+    return xxh3_128_hexdigest(repr(state).encode())
