@@ -10,6 +10,7 @@ from metadata_assets.common.documents import read_document
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.definition import Json
+from metadata_assets.sources.lakeflow.parsing import DefinitionError
 from metadata_assets.sources.lakeflow.references import Resolver
 
 MAX_FILE_BYTES = 64 << 20
@@ -35,7 +36,9 @@ class Bundle:
         tree: Json = {}
         for document in documents.values():
             _merge(tree, document)
-        self.target = self._choose_target(section(tree, "targets"), target)
+        # Only what `bundle validate` prints has this, and there the names are already prefixed.
+        self._applied_target = section(tree, "bundle").get("target")
+        self.target = self._choose_target(section(tree, "targets"), target or self._applied_target)
         chosen = section(tree, "targets", self.target)
         declared = section(tree, "variables")
         _merge(tree, {key: value for key, value in chosen.items() if key != "variables"})
@@ -55,6 +58,8 @@ class Bundle:
     @property
     def name_prefix(self) -> str:
         """What deploying puts before each pipeline's name."""
+        if self._applied_target:
+            return ""
         prefix = section(self.tree, "presets").get("name_prefix")
         default = f"[dev ${{{SHORT_NAME}}}] " if self._in_development else ""
         return str(Resolver(self.tree, self._given).resolve(prefix or default))
@@ -72,9 +77,9 @@ class Bundle:
             )
             return
         prefix = re.sub(r"\W+", "_", prefix.replace("[", "").strip())
-        for key in schemas:
-            if name := section(schemas, key).get("name"):
-                schemas[key] = schemas[key] | {"name": f"{prefix}{name}"}
+        names = {key: section(schemas, key).get("name") for key in schemas}
+        renamed = {key: {"name": f"{prefix}{name}"} for key, name in names.items() if name}
+        _merge(self.tree, {"resources": {"schemas": renamed}})
 
     def _choose_target(self, targets: Json, asked: str | None) -> str:
         if not targets:
@@ -114,15 +119,11 @@ def section(tree: Json, *keys: str) -> Json:
     for depth, key in enumerate(keys, 1):
         tree = tree.get(key) or {}
         if not isinstance(tree, dict):
-            raise IngestError(
+            raise DefinitionError(
                 f"{'.'.join(keys[:depth])}: should be a section of keys and values. "
                 "Check the indentation."
             )
-    return {str(key): value for key, value in tree.items()} if _has_odd_keys(tree) else tree
-
-
-def _has_odd_keys(tree: Json) -> bool:
-    return not all(isinstance(key, str) for key in tree)
+    return {str(key): value for key, value in tree.items()}
 
 
 def _is_true(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -20,6 +21,14 @@ class Known:
     """Marks a field as an enum. Databricks adds members, so another value is only reported."""
 
     values: tuple[str, ...]
+
+
+def _url(text: str) -> str:
+    try:
+        urlsplit(text)
+    except ValueError:
+        raise ValueError("is not a URL. Copy it from the report's page.") from None
+    return text
 
 
 Name = Annotated[str, Field(min_length=1)]
@@ -196,7 +205,7 @@ class SchemaSpec(ConnectorObjectSpec):
 
 
 class ReportSpec(ObjectSpec):
-    source_url: Name
+    source_url: Annotated[Name, AfterValidator(_url)]
     destination_table: Name
 
 

@@ -84,8 +84,7 @@ class Deployer:
         allows = self._config.pipeline_pattern.allows
         pipelines = [declaration for declaration in files.pipelines if allows(declaration.name)]
         needed = [_gateway_of(declaration, files) for declaration in pipelines]
-        gateways = {g.place: g for g in files.gateways.values() if allows(g.name) or g in needed}
-        return [*gateways.values(), *pipelines]
+        return [g for g in files.gateways.values() if allows(g.name) or g in needed] + pipelines
 
     def _parse(self, declaration: Declaration, change: Change, lookups: Lookups) -> ParsedPipeline:
         settings = {k: v for k, v in declaration.settings.items() if k != "permissions"}

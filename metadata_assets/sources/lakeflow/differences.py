@@ -3,22 +3,28 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from metadata_assets.common.http import public_url
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow.definition import CDC, Json
+from metadata_assets.sources.lakeflow.definition import CDC, Json, Settings
 from metadata_assets.sources.lakeflow.merging import objects_by_destination
 from metadata_assets.sources.lakeflow.pairs import Inheritance
-from metadata_assets.sources.lakeflow.parsing import Declaration, ParsedPipeline, parse_pipeline
+from metadata_assets.sources.lakeflow.parsing import (
+    OTHER_PIPELINE_KEYS,
+    Declaration,
+    ParsedPipeline,
+    known_keys,
+    parse_pipeline,
+)
 from metadata_assets.sources.lakeflow.spelling import FREE_FORM_MAPS
 
 HIDDEN = "(hidden)"
 
-_MAY_HOLD_SECRETS = (FREE_FORM_MAPS - {"tags", "custom_tags", "table_properties"}) | {
-    "report_parameters"
-}
-_SECRET_KEY = re.compile(r"passw|secret|token|credential|auth|key$", re.I)
+_PLAIN_MAPS = {"custom_tags", "table_properties", "tags"}
+_MAY_HOLD_SECRETS = (FREE_FORM_MAPS - _PLAIN_MAPS) | {"report_parameters"}
+_SECRET_KEY = re.compile(r"passw|secret|token|credential|key$", re.I)
 _FIXED_IN_GATEWAY = (
     "connection_name",
     "connection_id",
@@ -26,7 +32,7 @@ _FIXED_IN_GATEWAY = (
     "gateway_storage_schema",
 )
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 
 def differences(before: Json, after: Json) -> list[str]:
@@ -94,7 +100,7 @@ def _keyed(settings: Json) -> Json:
     return settings | {"ingestion_definition": definition | {"objects": None} | objects}
 
 
-def _differences(before: Any, after: Any, path: Path) -> Iterator[str]:
+def _differences(before: Any, after: Any, path: KeyPath) -> Iterator[str]:
     if before == after or (_is_unset(before) and _is_unset(after)):
         return
     name = ".".join(path)
@@ -131,9 +137,20 @@ def _by_key(value: Any) -> Json:
     return value if isinstance(value, dict) else {} if value is None else {"value": value}
 
 
-def _shown(value: object, path: Path) -> str:
-    if _MAY_HOLD_SECRETS.intersection(path) or _SECRET_KEY.search(path[-1]):
+def _shown(value: object, path: KeyPath) -> str:
+    is_understood = (
+        path[0] in OTHER_PIPELINE_KEYS
+        or path[-1] in _keys_under(Settings)
+        or _PLAIN_MAPS.intersection(path)
+    )
+    is_sensitive = _MAY_HOLD_SECRETS.intersection(path) or _SECRET_KEY.search(path[-1])
+    if (is_sensitive or not is_understood) and not isinstance(value, bool):
         return HIDDEN
     if isinstance(value, str) and value.startswith(("http://", "https://")):
         value = public_url(value) + (f"?{HIDDEN}" if "?" in value else "")
     return json.dumps(value, ensure_ascii=False)
+
+
+@cache
+def _keys_under(model: type[Settings]) -> frozenset[str]:
+    return known_keys(model).union(*map(_keys_under, model.__subclasses__()))

@@ -38,7 +38,7 @@ class Definitions:
 
     name_prefix: str = ""
     pipelines: list[Declaration] = field(default_factory=list)  # those that ingest
-    gateways: dict[str, Declaration] = field(default_factory=dict)  # by resource key or id
+    gateways: dict[str, Declaration] = field(default_factory=dict)  # by id, else resource key
     catalogs: dict[str, Json] = field(default_factory=dict)  # by lower-case name
 
     def gateway(self, gateway_id: str) -> Declaration | None:
@@ -65,7 +65,7 @@ def read_definitions(config: LakeflowConfig, report: Report, user: str | None) -
         name = key if REFERENCE.search(name) else name
         declaration = Declaration(name, name, place, settings)
         if declaration.is_gateway:
-            found.gateways[str(settings.get("id", key))] = found.gateways[key] = declaration
+            found.gateways[str(settings.get("id", key))] = declaration
         elif "ingestion_definition" in settings:
             found.pipelines.append(declaration)
     catalogs = bundle.resolver.resolve(section(bundle.tree, "resources", "catalogs"))

@@ -13,7 +13,7 @@ class Listing:
         self._by_id = {entry["pipeline_id"]: entry for entry in listed}
         self._by_name: dict[str, list[Json]] = defaultdict(list)
         for entry in listed:
-            self._by_name[entry.get("name", "")].append(entry)
+            self._by_name[entry["name"]].append(entry)
 
     def deployed_name(self, declaration: Declaration) -> str:
         if references := REFERENCE.findall(self._name_prefix):

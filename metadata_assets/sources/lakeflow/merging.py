@@ -25,7 +25,7 @@ _BESIDE_SPEC = ("parameters", "run_as")
 
 
 def live_settings(live: Json) -> Json:
-    settings = {key: live[key] for key in _BESIDE_SPEC if key in live} | live.get("spec", {})
+    settings = {**{key: live[key] for key in _BESIDE_SPEC if key in live}, **live.get("spec", {})}
     if definition := settings.get("ingestion_definition"):
         settings["ingestion_definition"] = _without(definition, "source_type")
     return settings

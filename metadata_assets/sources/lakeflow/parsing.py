@@ -24,7 +24,7 @@ from metadata_assets.sources.lakeflow.definition import (
 )
 
 # Settings of any pipeline that say nothing about ingestion, and pass through unchecked.
-_OTHER_PIPELINE_KEYS = frozenset(
+OTHER_PIPELINE_KEYS = frozenset(
     """
     allow_duplicate_names budget_policy_id clusters configuration deployment dry_run edition
     environment event_log filters libraries lifecycle modified_status notifications parameters
@@ -117,7 +117,7 @@ def _describe(problem: ErrorDetails, place: str) -> str:
 def _surprises(settings: Settings, place: str) -> Iterator[tuple[str, str]]:
     model = type(settings)
     for key in settings.model_extra or ():
-        if not (model is PipelineSpec and key in _OTHER_PIPELINE_KEYS):
+        if not (model is PipelineSpec and key in OTHER_PIPELINE_KEYS):
             yield "Unknown key, kept but not interpreted", f"{place}{key}{_hint(model, key)}"
     for name, value in vars(settings).items():
         if isinstance(value, Settings):

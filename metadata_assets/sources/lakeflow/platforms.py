@@ -13,7 +13,7 @@ UNKNOWN = "external"  # DataHub's platform for a source that it has no name for
 class Platform:
     name: str
     name_parts: int = 3  # of database, schema and table, counted from the end
-    is_database: bool = False
+    is_database: bool = False  # a connection to it is query-based by default
     lower_case: bool = False
     database_option: str = "database"  # where a foreign catalog keeps the database's name
 
@@ -21,7 +21,7 @@ class Platform:
 _PLATFORMS = {
     platform.name: platform
     for platform in (
-        Platform("bigquery", is_database=True, database_option="dataProjectId"),
+        Platform("bigquery", database_option="dataProjectId"),
         Platform(DATABRICKS, is_database=True, lower_case=True, database_option="catalog"),
         Platform("glue", 2, is_database=True),
         Platform("hive", 2, is_database=True),
@@ -41,6 +41,7 @@ _PLATFORMS = {
 
 # Connection types, source types and connector options whose lower case is not the platform.
 _ALIASES = {
+    "ga4_raw_data": "bigquery",  # read from its export
     "gdrive": "google_drive",
     "hive_metastore": "hive",
     "managed_postgresql": "postgres",
@@ -66,8 +67,6 @@ def platform_of(kind: object) -> Platform | None:
     name = str(kind or "").strip().lower()
     if not name or name in _UNINFORMATIVE:
         return None
-    if name == "ga4_raw_data":  # an application, read from its BigQuery export
-        return Platform("bigquery")
     name = _ALIASES.get(name, name)
     return _PLATFORMS.get(name) or Platform(name)
 

@@ -1,12 +1,18 @@
 """Noticing changed definitions and finished updates in a workspace of any size."""
 
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict
 
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
 from metadata_assets.sources.lakeflow.definition import Json
-from metadata_assets.sources.lakeflow.workspace import FINAL_STATES, THREADS, Workspace
+from metadata_assets.sources.lakeflow.workspace import (
+    FINAL_STATES,
+    THREADS,
+    RequestError,
+    Workspace,
+)
 
 # Dagster ends a tick at 60 s. The last page begins within the budget, and takes at worst a token,
 # a listing and three rounds of requests.
@@ -34,21 +40,27 @@ def find_change(config: LakeflowConfig, seen: dict[str, Seen], cursor: Json) -> 
     """Only a request for each pipeline shows an edit, so a round may take several ticks."""
     workspace = Workspace(config, timeout_seconds=TIMEOUT_SECONDS, retries=0)
     deadline = time.monotonic() + BUDGET_SECONDS
-    # Taken out first, so that after an error or a change the next round starts afresh.
-    token, found = cursor.pop("page_token", None), cursor.pop("found", 0)
-    watched = sum(bool(entry.get("is_read")) for entry in seen.values())
     with ThreadPoolExecutor(THREADS) as pool:
         while True:
-            page, token = workspace.pipelines_page(PAGE_SIZE, token)
+            try:
+                page, token = workspace.pipelines_page(PAGE_SIZE, cursor.get("page_token"))
+            except RequestError:
+                cursor.clear()  # the token may have expired
+                raise
             changes = pool.map(lambda listed: _change(workspace, config, listed, seen), page)
-            if change := next(filter(None, changes), None):
-                return change
-            found += sum(bool(seen.get(entry["pipeline_id"], {}).get("is_read")) for entry in page)
-            if not token:
-                return "A pipeline is gone from the workspace." if found < watched else None
+            change = next(filter(None, changes), None)
+            found = cursor.get("found", 0) + _count_read(seen, (e["pipeline_id"] for e in page))
+            if change or not token:
+                cursor.clear()
+                is_short = found < _count_read(seen, seen)
+                return change or ("A pipeline is gone from the workspace." if is_short else None)
+            cursor.update(page_token=token, found=found)
             if time.monotonic() >= deadline:
-                cursor.update(page_token=token, found=found)
                 return None
+
+
+def _count_read(seen: dict[str, Seen], ids: Iterable[str]) -> int:
+    return sum(seen.get(pipeline_id, {}).get("is_read", False) for pipeline_id in ids)
 
 
 def _change(
@@ -64,7 +76,10 @@ def _change(
     if config.max_updates and known.get("last_ended") != last_ended(listed):
         return f"An update of {name} has ended."
     if "last_modified" in known:  # else it could not be read, and is retried with back-off
-        live = workspace.pipeline(pipeline_id) or {}
+        try:
+            live = workspace.pipeline(pipeline_id) or {}
+        except RequestError:
+            return f"{name} can no longer be read."
         if live.get("last_modified", 0) != known["last_modified"]:
             return f"The definition of {name} has changed."
     return None

@@ -56,7 +56,9 @@ class Reader:
         files = self._read_files()
         listed = self._workspace.pipelines() if self._workspace else []
         for entry in listed:
-            self._seen[entry["pipeline_id"]] = {"name": entry.get("name", "")}
+            seen = self._seen[entry["pipeline_id"]] = {"name": entry["name"]}
+            if "settled_ms" in (before := self._before.get(entry["pipeline_id"], {})):
+                seen["settled_ms"] = before["settled_ms"]
         if self._config.path:
             subjects = list(self._declared(files, Listing(listed, files.name_prefix)))
         else:
@@ -77,10 +79,16 @@ class Reader:
         self._memory["files"] = fingerprint(Path(self._config.path))
         user = self._workspace.user_name() if self._workspace else None
         try:
-            return read_definitions(self._config, self._report, user)
+            files = read_definitions(self._config, self._report, user)
         except IngestError as error:
             self._report.fail(str(error))
             return Definitions()
+        for gateway in files.gateways.values():
+            try:
+                parse_pipeline(gateway, self._report)
+            except DefinitionError as error:
+                self._report.warn("A gateway could not be deployed as it is written", str(error))
+        return files
 
     def _declared(self, files: Definitions, listing: Listing) -> Iterator[_Subject]:
         places: dict[str, str] = {}
@@ -111,8 +119,6 @@ class Reader:
         pipeline_id, name = listed["pipeline_id"], listed["name"]
         seen = self._seen[pipeline_id]
         seen.update({"is_read": True, "last_ended": last_ended(listed)})
-        if (settled := self._before.get(pipeline_id, {}).get("settled_ms")) is not None:
-            seen["settled_ms"] = settled
         try:
             live = workspace.pipeline(pipeline_id) or {}
             settings = live.get("spec") or {}
@@ -124,8 +130,8 @@ class Reader:
             subject.deployment = Deployment(pipeline_id, workspace.link(pipeline_id), source_type)
             if subject.declaration is None:
                 subject.declaration = Declaration(pipeline_id, name, f"{name}: ", settings)
-            if self._config.max_updates:
-                subject.runs = read_runs(workspace, pipeline_id, settled, self._config.max_updates)
+            if limit := self._config.max_updates:
+                subject.runs = read_runs(workspace, pipeline_id, seen.get("settled_ms"), limit)
         except RequestError as error:
             subject.problem = f"{name}: {error}"
         return subject

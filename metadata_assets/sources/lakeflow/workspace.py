@@ -69,7 +69,7 @@ class Workspace:
     def pipelines(self) -> list[Json]:
         """Every pipeline's id, name and latest updates. The listing holds no settings."""
         listed = self._pages(PIPELINES, "statuses", PAGE_SIZE)
-        return list({entry["pipeline_id"]: entry for entry in listed}.values())
+        return list({entry["pipeline_id"]: {"name": ""} | entry for entry in listed}.values())
 
     def pipelines_page(self, size: int, token: str | None) -> tuple[list[Json], str | None]:
         page = self._get(PIPELINES, max_results=size, page_token=token)
