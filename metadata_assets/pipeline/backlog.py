@@ -56,6 +56,7 @@ class LogBacklog:
     ) -> None:
         self.log = log
         self.merges = pipeline.recipe.merges
+        self.borrows = pipeline.recipe.source.borrows
         self.rows_in_flight = pipeline.recipe.source.rows_in_flight
         self.replay_until = cursor.replay_until
         self.retry_rows = [row for row in retry_rows if row < cursor.next_row]

@@ -60,7 +60,8 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
                 result.report.fail("Could not be read", f"{record.locator}: {record.reason}")
             expected = fresh.log()
             verification.compared = sum(map(len, expected.current(columns=["row"])))
-            differences = recipe.sink.compare(expected, recipe.merges, result.report)
+            merges = recipe.merges or (recipe.writes_remotely and bool(recipe.source.borrows))
+            differences = recipe.sink.compare(expected, merges, result.report)
             _collect(pipeline, differences, verification)
             if repair:
                 _log_again(pipeline, expected, verification.rows_to_repair, result)

@@ -1,9 +1,9 @@
 """What a sink implements. The pipeline keeps its cursor and retries what it refuses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -64,6 +64,10 @@ class Backlog(Protocol):
         """Whether to change only what differs from `previous_value`, sparing people's edits."""
 
     @property
+    def borrows(self) -> Callable[[str], bool] | None:
+        """Tells the URNs whose shared lists are only added to, even if `merges` is false."""
+
+    @property
     def rows_in_flight(self) -> int | None:
         """The most rows that may be sent and not yet covered by a receipt."""
 
@@ -78,6 +82,8 @@ class Backlog(Protocol):
         """What earlier receipts noted about this destination."""
 
 
+Recall = Callable[[Iterable[str]], dict[str, str]]  # as `Backlog.notes`
+
 ConfigT = TypeVar("ConfigT", bound=Options)
 
 
@@ -87,6 +93,9 @@ class Sink(ABC, Generic[ConfigT]):
     config_type: ClassVar[type[Options]]
     kind: ClassVar[str]  # the asset's badge in the Dagster UI
     remote: ClassVar[bool] = True
+    # Whether every run publishes, even an empty backlog, so that the sink can look again for
+    # what it waits for. Unlike `needs_refresh`, this starts no run.
+    revisits: ClassVar[bool] = False
 
     def __init__(self, config: ConfigT) -> None:
         self.config = config
@@ -109,6 +118,10 @@ class Sink(ABC, Generic[ConfigT]):
     @abstractmethod
     def compare(self, expected: LogView, merges: bool, report: Report) -> Iterator[Difference]:
         """Read the destination back. If `merges`, what people added is no difference."""
+
+    def remembering(self, recall: Recall) -> Self:
+        """A sink whose `compare` can consult the notes that its receipts left."""
+        return self
 
     def needs_refresh(self) -> bool:
         """Whether to publish even an empty backlog, as when an output file has gone."""

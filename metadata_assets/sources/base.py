@@ -1,7 +1,7 @@
 """What a source implements. In return it gets assets, partitions, a sensor and every sink."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -175,6 +175,11 @@ class Source(ABC, Generic[ConfigT]):
     def merges(self) -> bool:
         """Whether remote sinks patch shared lists, so that people's edits survive."""
         return not self.mirrors
+
+    @property
+    def borrows(self) -> Callable[[str], bool] | None:
+        """Tells the URNs that are another tool's: their shared lists are never replaced whole."""
+        return None
 
     @property
     def keeps_history(self) -> bool:

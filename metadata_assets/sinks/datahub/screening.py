@@ -34,6 +34,7 @@ class Screen:
         self, backlog: Backlog, find_defined: Callable[[Collection[str]], set[str]]
     ) -> None:
         self._merges = backlog.merges
+        self._borrows = backlog.borrows
         self._retry_rows = set(backlog.retry_rows)
         self._find_defined = find_defined
         self._is_defined: dict[str, bool] = {}
@@ -54,7 +55,10 @@ class Screen:
                 refusals.append(refusal(write, reason))
                 continue
             write.has_doubtful_urn = write.urn in doubtful
-            if write.aspect not in self._parsed_aspects or write.change_type == DELETE:
+            is_parsed = write.aspect in self._parsed_aspects or (
+                self._borrows and write.aspect in PATCHED_ASPECTS and self._borrows(write.urn)
+            )
+            if not is_parsed or write.change_type == DELETE:
                 writes.append(write)
                 continue
             try:
