@@ -170,7 +170,7 @@ class Topic:
 
     def _ask_state(self, admin: "AdminClient") -> TopicState:
         from confluent_kafka import IsolationLevel, KafkaException, TopicCollection, TopicPartition
-        from confluent_kafka.admin import OffsetSpec
+        from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
         name, timeout = self.name, self.timeout_seconds
         cluster = admin.list_topics(name, timeout=min(ATTEMPT_SECONDS, timeout))
@@ -190,7 +190,8 @@ class Topic:
             described = admin.describe_topics(TopicCollection([name]), request_timeout=timeout)
             uuid = described[name].result().topic_id
             topic_id = str(uuid) if uuid.get_least_significant_bits() else ""
-        first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())
+        first = offsets(OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        end = offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return TopicState(name, topic_id, first, end)
 
     def _remember(self, error: "KafkaError") -> None:
