@@ -24,6 +24,19 @@ SERVERS = {"postgres": PostgresServer, "mariadb": MariaDbServer}
 CASES = ["migration", "slow-destination", "sync", "verify"]
 SMALL_TABLE = 10_000
 CHANGES = 100
+# The peer fails on DataHub Cloud's aspects, we set aside undefined structured properties, and
+# both leave out test results.
+NOT_SENT_BY_BOTH = {
+    "assertionsSummary",
+    "entityInferenceMetadata",
+    "lineageFeatures",
+    "proposals",
+    "schemaProposals",
+    "storageFeatures",
+    "structuredProperties",
+    "testResults",
+    "usageFeatures",
+}
 
 
 def build_rows(size, step=timedelta(milliseconds=37)):
@@ -31,8 +44,7 @@ def build_rows(size, step=timedelta(milliseconds=37)):
     originals = sorted(
         (urn, aspect, value)
         for (urn, aspect), value in stored_aspects().items()
-        # Undefined structured properties would make the two tools' outputs differ.
-        if entity_type(urn) == "dataset" and aspect != "structuredProperties"
+        if entity_type(urn) == "dataset" and aspect not in NOT_SENT_BY_BOTH
     )
     copies = ((copy, *original) for copy in count() for original in originals)
     for number, (copy, urn, aspect, value) in enumerate(islice(copies, size)):
