@@ -1,7 +1,14 @@
 import json
+import subprocess
+from base64 import b64encode
+from pathlib import Path
+
+from google.protobuf import type_pb2
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from metadata_assets.model.urns import dataset_key, dataset_urn
 from metadata_assets_tests.running import write_recipe
+from metadata_assets_tests.servers.support import tool
 
 STATEFUL = {"stateful_ingestion": {"enabled": True}}
 
@@ -41,3 +48,25 @@ def fail_on(broker, path_end, reply):
 
 def schema_calls(broker):
     return [r.path.split("/")[-2] for r in broker.requests if r.path.endswith("/schema")]
+
+
+def ask_peer(question, inputs):
+    script = Path(__file__).with_name("peer.py")
+    command = [tool("datahub/bin/python"), script, question]
+    return json.loads(subprocess.check_output(command, input=json.dumps(inputs).encode()))
+
+
+def native_protobuf():
+    """The schema that a Java producer sends for google.protobuf.Type, imports last."""
+    descriptors = FileDescriptorSet()
+    for file in (type_pb2.DESCRIPTOR, *type_pb2.DESCRIPTOR.dependencies):
+        file.CopyToProto(descriptors.file.add())
+    return envelope(descriptors, "google.protobuf.Type")
+
+
+def envelope(descriptors, root):
+    return {
+        "fileDescriptorSet": b64encode(descriptors.SerializeToString()).decode(),
+        "rootMessageTypeName": root,
+        "rootFileDescriptorName": descriptors.file[0].name,
+    }
