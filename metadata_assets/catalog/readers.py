@@ -144,7 +144,7 @@ class _Field(_Record):
 
     def column(self) -> Column:
         tags, terms = self.global_tags, self.glossary_terms
-        labels = _urns(tags and tags.tags, terms and terms.terms) if tags or terms else ()
+        labels = (_urns(tags.tags) if tags else ()) + (_urns(terms.terms) if terms else ())
         name = column_name(self.field_path)
         return Column(name, self.native_data_type or "", self.description or "", labels)
 

@@ -13,7 +13,7 @@ MAX_LABELS_PER_WORD = 50
 CANDIDATES_SHOWN = 10
 
 _LABEL_TYPES = "('corpuser', 'corpGroup', 'domain', 'glossaryTerm', 'tag')"
-# Where a word may be, as part of what, and its score there. The first that fits counts.
+# Where a word may be, as part of what, and its score there. The best that fits counts.
 _SCORES = [
     ("name", "whole", 100),
     ("name", "word", 60),
@@ -45,10 +45,11 @@ def search(catalog: Catalog, text: str) -> Iterator[Hit]:
     if not 0 < len(words) <= MAX_WORDS:
         raise RecipeError(f"Search for 1 to {MAX_WORDS} words, with letters or digits in them.")
     parameters: dict[str, bytes] = {"phrase": b"\n %s \n" % b" ".join(words)}
-    scores = [_score(catalog, word, f"w{n}", parameters) for n, word in enumerate(words)]
+    each_word = [_sql(catalog, word, f"w{n}", parameters) for n, word in enumerate(words)]
+    conditions, scores = zip(*each_word, strict=True)
     rows = catalog.index.query(
         f"SELECT id, {' + '.join(scores)} + 100 * (instr(name, :phrase) > 0) AS score FROM texts "
-        "WHERE NOT removed AND type != 'assertion' AND score IS NOT NULL "
+        f"WHERE NOT removed AND type != 'assertion' AND {' AND '.join(conditions)} "
         "ORDER BY score DESC, type != 'dataset', length(path), path",
         parameters,
     )
@@ -61,23 +62,24 @@ def search(catalog: Catalog, text: str) -> Iterator[Hit]:
             yield Hit(node, score, _matches(catalog, node, words))
 
 
-def _score(catalog: Catalog, word: bytes, key: str, parameters: dict[str, bytes]) -> str:
-    """SQL for one word's score, which is null where the word is missing."""
+def _sql(catalog: Catalog, word: bytes, key: str, parameters: dict[str, bytes]) -> tuple[str, str]:
+    """Whether a row holds the word, and its score for it. This adds to `parameters`."""
     forms = {"whole": b"\n %s \n" % word, "word": b" %s " % word, "part": word}
     parameters.update({f"{key}{form}": text for form, text in forms.items()})
-    cases = [f"WHEN instr({field}, :{key}{form}) THEN {score}" for field, form, score in _SCORES]
+    tests = [(f"instr({field}, :{key}{form})", form, score) for field, form, score in _SCORES]
     # An owner, tag or term often has an id in its URN, and its name in an entity of its own.
     labels = catalog.index.query(
         f"SELECT urn FROM texts JOIN entities USING (id) WHERE type IN {_LABEL_TYPES} "
         f"AND instr(name, ?) ORDER BY length(name) LIMIT {MAX_LABELS_PER_WORD}",
         [forms["word"]],
     )
-    by_label = []
     for n, (urn,) in enumerate(labels):
         parameters[f"{key}label{n}"] = b"\n %s \n" % fold(urn.split(":", 3)[-1])
-        by_label.append(f"WHEN instr(labels, :{key}label{n}) THEN {_LABEL_SCORE}")
-    ahead = sum(score >= _LABEL_SCORE for _, _, score in _SCORES)
-    return f"CASE {' '.join([*cases[:ahead], *by_label, *cases[ahead:]])} END"
+        tests.append((f"instr(labels, :{key}label{n})", "part", _LABEL_SCORE))
+    tests.sort(key=lambda test: -test[2])
+    holds = " OR ".join(test for test, form, _ in tests if form == "part")
+    cases = " ".join(f"WHEN {test} THEN {score}" for test, _, score in tests)
+    return f"({holds})", f"CASE {cases} END"
 
 
 def _matches(catalog: Catalog, node: Node, words: list[bytes]) -> dict[str, list[str]]:

@@ -48,7 +48,7 @@ def changes(name: str | None, since: str | None, limit: int, *, as_json: bool) -
 def parse_time(text: str, now: datetime) -> datetime:
     try:
         if age := _AGE.fullmatch(text.strip().lower()):
-            (unit,) = (unit for unit in _UNITS if unit.startswith(age[2].removesuffix("s") or "s"))
+            (unit,) = (unit for unit in _UNITS if unit.startswith(age[2]))
             return now - timedelta(**{unit: float(age[1])})
         moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
     except (ValueError, OverflowError):

@@ -68,7 +68,7 @@ def _document(catalog: Catalog, walks: Sequence[Walk]) -> dict[str, Any]:
         return {"urn": step.node.urn, "column": step.column}
 
     document = catalog.summary(walks[0].root.node) | place(walks[0].root)
-    edges = []
+    edges: list[dict[str, Any]] = []
     for found in walks:
         document[found.direction] = [
             catalog.summary(step.node) | place(step) | {"depth": step.depth}
@@ -77,6 +77,9 @@ def _document(catalog: Catalog, walks: Sequence[Walk]) -> dict[str, Any]:
         ]
         for step in found.steps:
             assert step.parent
-            ends = {OPPOSITE[found.direction]: place(step.parent), found.direction: place(step)}
+            ends: dict[str, Any] = {
+                OPPOSITE[found.direction]: place(step.parent),
+                found.direction: place(step),
+            }
             edges.append({**ends, "jobs": [job.urn for job in step.jobs]})
     return document | {"edges": edges, "truncated": any(found.truncated for found in walks)}

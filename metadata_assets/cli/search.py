@@ -27,7 +27,8 @@ def search(text: str, limit: int, *, as_json: bool) -> None:
         say(one_line(f"{hit.node.name} ({hit.node.caption})"), "bold")
         if hit.node.description:
             say(one_line(hit.node.description, LINE_WIDTH), indent=1)
-        for place, names in ({"owners": result["owners"]} | hit.matches).items():
+        details: dict[str, list[str]] = {"owners": result["owners"], **hit.matches}
+        for place, names in details.items():
             if names:
                 say(one_line(f"{place}: {', '.join(names)}", LINE_WIDTH), indent=1)
         say(one_line(hit.node.urn), "dim", 1)
