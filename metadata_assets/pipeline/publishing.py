@@ -49,6 +49,7 @@ class _Publication:
         set_aside = self._mark_superseded()
         retries = sorted(int(r.locator) for r in set_aside if r.is_due(patient=patient))
         must_publish = bool(retries) or self._has_new_filters or self._sink.needs_refresh()
+        must_publish |= self._sink.revisits
         while must_publish or self._cursor.next_row < self._log.end_row:
             self._deliver(retries)
             must_publish, retries = False, []

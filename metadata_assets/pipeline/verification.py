@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -61,7 +62,8 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
             expected = fresh.log()
             verification.compared = sum(map(len, expected.current(columns=["row"])))
             merges = recipe.merges or (recipe.writes_remotely and bool(recipe.source.borrows))
-            differences = recipe.sink.compare(expected, merges, result.report)
+            sink = recipe.sink.remembering(partial(pipeline.state.notes, result.step))
+            differences = sink.compare(expected, merges, result.report)
             _collect(pipeline, differences, verification)
             if repair:
                 _log_again(pipeline, expected, verification.rows_to_repair, result)
