@@ -14,6 +14,7 @@ from metadata_assets.common.documents import DocumentError, read_document
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.recipes.default_sink import configured_server
 from metadata_assets.recipes.layout import Plugin, RecipeLayout
+from metadata_assets.recipes.openmetadata_workflow import SOURCE_OPTIONS_AT, Workflow, is_workflow
 from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.recipes.registry import SINKS, SOURCES
 from metadata_assets.recipes.secrets import Scrubber, find_secrets
@@ -87,9 +88,12 @@ def _is_meant_as_recipe(file: Path) -> bool:
 
 
 def _build(path: Path, document: dict[str, Any]) -> Recipe:
-    layout = _validate(RecipeLayout, document, path)
+    if is_workflow(document):
+        layout, options_at = _validate(Workflow, document, path).as_recipe(), SOURCE_OPTIONS_AT
+    else:
+        layout, options_at = _validate(RecipeLayout, document, path), "source.config"
     source_type, source_class = _plugin_class(layout.source, SOURCES, path, "source")
-    source_config = _validate(source_class.config_type, layout.source.config, path, "source.config")
+    source_config = _validate(source_class.config_type, layout.source.config, path, options_at)
     sink_type, sink = None, None
     plugin = layout.sink or _default_sink()
     if plugin and plugin.type.lower() != LOCAL_ONLY:

@@ -28,7 +28,7 @@ def expand_variables(value: Any, place: tuple[str, ...] = ()) -> Any:
 def _expand_entry(key: Any, value: Any, place: tuple[str, ...]) -> tuple[Any, Any]:
     value = expand_variables(value, (*place, str(key)))
     if isinstance(key, str) and key.startswith(TO_FILE_PREFIX):
-        return key.removeprefix(TO_FILE_PREFIX), _private_file(str(value)).name
+        return key.removeprefix(TO_FILE_PREFIX), private_file(str(value)).name
     return key, value
 
 
@@ -49,7 +49,7 @@ def _expand_text(text: str, place: tuple[str, ...]) -> str:
 
 
 @cache  # the cache keeps the file open, and so in place, until the process ends
-def _private_file(content: str) -> IO[str]:
+def private_file(content: str) -> IO[str]:
     file = NamedTemporaryFile("w", encoding="utf-8")  # noqa: SIM115
     file.write(content)
     file.flush()
