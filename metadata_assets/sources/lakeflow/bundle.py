@@ -9,9 +9,9 @@ from typing import Any
 from metadata_assets.common.documents import read_document
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.parsing import DefinitionError
 from metadata_assets.sources.lakeflow.references import Resolver
+from metadata_assets.sources.lakeflow.settings import Json
 
 MAX_FILE_BYTES = 64 << 20
 VARIABLE_PREFIX = "BUNDLE_VAR_"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.differences import differences, refusals
 from metadata_assets.sources.lakeflow.files import Definitions, read_definitions
 from metadata_assets.sources.lakeflow.locating import Listing
@@ -20,6 +19,7 @@ from metadata_assets.sources.lakeflow.parsing import (
     parse_pipeline,
 )
 from metadata_assets.sources.lakeflow.references import advice, unresolved
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import RequestError, Workspace
 
 _GATEWAY_ID = "ingestion_definition.ingestion_gateway_id"

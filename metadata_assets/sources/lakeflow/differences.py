@@ -8,7 +8,7 @@ from typing import Any
 
 from metadata_assets.common.http import public_url
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow.definition import CDC, Json, Settings
+from metadata_assets.sources.lakeflow.definition import CDC
 from metadata_assets.sources.lakeflow.merging import objects_by_destination
 from metadata_assets.sources.lakeflow.pairs import Inheritance
 from metadata_assets.sources.lakeflow.parsing import (
@@ -18,6 +18,7 @@ from metadata_assets.sources.lakeflow.parsing import (
     known_keys,
     parse_pipeline,
 )
+from metadata_assets.sources.lakeflow.settings import Json, Settings
 from metadata_assets.sources.lakeflow.spelling import FREE_FORM_MAPS
 
 HIDDEN = "(hidden)"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ from metadata_assets.sources.lakeflow.bundle import (
     section,
 )
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.parsing import Declaration
 from metadata_assets.sources.lakeflow.references import PIPELINE_ID, REFERENCE
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.spelling import to_rest
 
 ROOT_NAMES = ("databricks.yml", "databricks.yaml")
@@ -61,12 +62,12 @@ def read_definitions(config: LakeflowConfig, report: Report, user: str | None) -
         except (IngestError, RecursionError) as error:
             report.fail("A pipeline cannot be read", f"{place.rstrip('.: ')}: {error}")
             continue
-        name = str(settings.get("name") or key)
+        name = str(settings.get("name", "")).strip() or key
         name = key if REFERENCE.search(name) else name
         declaration = Declaration(name, name, place, settings)
         if declaration.is_gateway:
             found.gateways[str(settings.get("id", key))] = declaration
-        elif "ingestion_definition" in settings:
+        elif _is_meant_to_ingest(settings) or _is_meant_to_ingest(written):
             found.pipelines.append(declaration)
     catalogs = bundle.resolver.resolve(section(bundle.tree, "resources", "catalogs"))
     for key in catalogs:
@@ -158,12 +159,18 @@ def _candidates(
             yield file.stem, f"{file}: ", document
 
 
+def _is_meant_to_ingest(settings: Any) -> bool:
+    """An empty or mistyped definition is a fault to report, and no reason to skip the pipeline."""
+    keys = map(str, settings) if isinstance(settings, dict) else ()
+    return bool(get_close_matches("ingestion_definition", list(keys), cutoff=0.85))
+
+
 def _pipeline_settings(document: Any) -> Json:
     """Accept a create request, the reply to a get, or the ingestion definition alone."""
     if not isinstance(document, dict):
         return {}
     if isinstance(document.get("spec"), dict):
-        return {"name": document.get("name"), **document["spec"]}
+        return {"name": document.get("name", ""), **document["spec"]}
     sources = {"connection_name", "ingestion_gateway_id", "ingest_from_uc_foreign_catalog"}
     is_bare = document.keys() & {"objects", *sources} and not document.keys() & _DEFINITION_KEYS
     return {"ingestion_definition": document} if is_bare else document

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.parsing import Declaration, DefinitionError
 from metadata_assets.sources.lakeflow.references import REFERENCE, advice
+from metadata_assets.sources.lakeflow.settings import Json
 
 
 class Listing:

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.bundle import section
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.files import Definitions
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import RequestError, Workspace
 
 T = TypeVar("T")

@@ -7,14 +7,12 @@ from pydantic import ValidationError
 
 from metadata_assets.sources.lakeflow.definition import (
     QUERY_BASED,
-    ConnectorOptions,
     IngestionDefinition,
-    IngestionObject,
-    Json,
-    Settings,
     SourceConfiguration,
 )
+from metadata_assets.sources.lakeflow.objects import ConnectorOptions, IngestionObject
 from metadata_assets.sources.lakeflow.parsing import ParsedPipeline, known_keys
+from metadata_assets.sources.lakeflow.settings import Json, Settings
 
 # In a bundle or a request, but no part of a pipeline's settings.
 _NOT_SETTINGS = frozenset(

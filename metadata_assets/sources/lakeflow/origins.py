@@ -6,8 +6,8 @@ from functools import cached_property
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.bundle import section
 from metadata_assets.sources.lakeflow.config import ConnectionOverride, LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import ConnectorObjectSpec
 from metadata_assets.sources.lakeflow.lookups import Lookups
+from metadata_assets.sources.lakeflow.objects import ConnectorObjectSpec
 from metadata_assets.sources.lakeflow.parsing import DefinitionError, ParsedPipeline
 from metadata_assets.sources.lakeflow.platforms import (
     DATABRICKS,

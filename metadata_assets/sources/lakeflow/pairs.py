@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow.definition import (
+from metadata_assets.sources.lakeflow.lookups import Lookups
+from metadata_assets.sources.lakeflow.objects import (
     ConnectorObjectSpec,
     ObjectSpec,
     ReportSpec,
     SchemaSpec,
-    TableConfiguration,
     TableSpec,
 )
-from metadata_assets.sources.lakeflow.lookups import Lookups
 from metadata_assets.sources.lakeflow.parsing import DefinitionError, ParsedPipeline
+from metadata_assets.sources.lakeflow.table_configuration import TableConfiguration
 
 WHOLE_SCHEMA = "*"
 

@@ -11,15 +11,11 @@ from pydantic_core import ErrorDetails
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow.definition import (
-    IngestionDefinition,
-    IngestionObject,
-    Json,
-    Known,
-    ObjectSpec,
-    PipelineSpec,
+from metadata_assets.sources.lakeflow.definition import IngestionDefinition, PipelineSpec
+from metadata_assets.sources.lakeflow.objects import IngestionObject, ObjectSpec
+from metadata_assets.sources.lakeflow.settings import Json, Known, Settings
+from metadata_assets.sources.lakeflow.table_configuration import (
     QueryBasedConfig,
-    Settings,
     TableConfiguration,
 )
 
@@ -66,7 +62,7 @@ class ParsedPipeline:
     def definition(self) -> IngestionDefinition:
         if self.spec.ingestion_definition is None:
             place = self.declaration.place
-            raise DefinitionError(f"{place}ingestion_definition: is empty. Fill it in.")
+            raise DefinitionError(f"{place}ingestion_definition: is empty or mistyped. Correct it.")
         return self.spec.ingestion_definition
 
 

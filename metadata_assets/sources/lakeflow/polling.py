@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict
 
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import Json
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import (
     FINAL_STATES,
     THREADS,

@@ -3,17 +3,12 @@
 from collections.abc import Mapping
 
 from metadata_assets.common.http import public_url
-from metadata_assets.sources.lakeflow.definition import (
-    CDC,
-    DAYS,
-    ReportSpec,
-    SchemaSpec,
-    TableConfiguration,
-    TableSpec,
-)
+from metadata_assets.sources.lakeflow.definition import CDC, DAYS
+from metadata_assets.sources.lakeflow.objects import ReportSpec, SchemaSpec, TableSpec
 from metadata_assets.sources.lakeflow.origins import Origins
 from metadata_assets.sources.lakeflow.pairs import TablePair
 from metadata_assets.sources.lakeflow.parsing import ParsedPipeline
+from metadata_assets.sources.lakeflow.table_configuration import TableConfiguration
 
 DEFAULT_VOLUME = "__databricks_ingestion_gateway_staging_data-{}"
 

@@ -13,7 +13,6 @@ from metadata_assets.model.log_view import LogView
 from metadata_assets.sources.base import Reading, Unread, Unreadable, chunks
 from metadata_assets.sources.lakeflow.aspects import DataJobInputOutput
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.files import Definitions, fingerprint, read_definitions
 from metadata_assets.sources.lakeflow.locating import Listing
 from metadata_assets.sources.lakeflow.lookups import Lookups
@@ -22,6 +21,7 @@ from metadata_assets.sources.lakeflow.parsing import Declaration, DefinitionErro
 from metadata_assets.sources.lakeflow.polling import Seen, last_ended
 from metadata_assets.sources.lakeflow.runs import Run, read_runs, run_proposals, settled_through
 from metadata_assets.sources.lakeflow.screening import screen
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import THREADS, RequestError, Workspace
 
 PIPELINES_AT_ONCE = 8 * THREADS

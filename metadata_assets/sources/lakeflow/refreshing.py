@@ -10,10 +10,11 @@ from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import UnreachableError
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import DAYS, Json, RefreshWindow
+from metadata_assets.sources.lakeflow.definition import DAYS, RefreshWindow
 from metadata_assets.sources.lakeflow.files import read_definitions
 from metadata_assets.sources.lakeflow.locating import Listing
 from metadata_assets.sources.lakeflow.runs import events_of, timestamp
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import (
     FINAL_STATES,
     MAX_MESSAGE_CHARACTERS,

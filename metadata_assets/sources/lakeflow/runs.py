@@ -14,8 +14,8 @@ from metadata_assets.sources.lakeflow.aspects import (
     RunRelationships,
     RunResult,
 )
-from metadata_assets.sources.lakeflow.definition import Json
 from metadata_assets.sources.lakeflow.platforms import DATABRICKS
+from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import FINAL_STATES, RequestError, Workspace
 
 MAX_EVENTS_SEARCHED = 100

@@ -13,7 +13,7 @@ from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import Headers, HttpClient, UnreachableError, bearer, public_url
 from metadata_assets.common.oauth import ClientCredentials
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.definition import Json
+from metadata_assets.sources.lakeflow.settings import Json
 
 THREADS = 12
 PAGE_SIZE = 100

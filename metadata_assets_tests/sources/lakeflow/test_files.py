@@ -119,6 +119,13 @@ def test_files_saved_on_windows_read_the_same(tmp_path, suffix, encoding):
     assert Read(path=str(path), connections=MSSQL).proposals == read_file(tmp_path, REST).proposals
 
 
+def test_stray_spaces_and_the_case_of_keys_and_enums_do_not_matter(tmp_path):
+    untidy = pipeline(table(" Orders ", source_catalog=None, Source_Catalog="Erp "), name="erp ")
+    untidy["ingestion_definition"] |= {"connection_name": " erp", "connector_type": "cdc "}
+
+    assert read_file(tmp_path, untidy).proposals == read_file(tmp_path, pipeline()).proposals
+
+
 def test_variables_take_the_clis_order_of_precedence(tmp_path, monkeypatch):
     root = bundle(erp=INTO_VARIABLE) | {"variables": {"catalog": {"default": "declared"}}}
     seen = destinations(read_bundle(tmp_path, root))
@@ -209,6 +216,8 @@ def test_a_name_without_a_value_costs_its_object_and_says_what_to_set(tmp_path):
         ({"variables": ["catalog"]}, "variables: should be a section"),
         ({"resources": {"pipelines": ["erp"]}}, "databricks.yml: resources.pipelines: should be"),
         (bundle(plain={"name": "notebooks"}), "no pipeline here has an ingestion_definition"),
+        (bundle(a=pipeline(), b={"ingestion_definition": None}), "b.ingestion_definition: is"),
+        (bundle(a=pipeline(), b={"ingestion_defintion": {}}), "is empty or mistyped"),
         (bundle(a=pipeline(), b=pipeline()), "pipelines.b.name: is the same as"),
         (
             {"variables": {"catalog": "${var.v40}", "v0": "x"}

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from metadata_assets.common.report import Report
-from metadata_assets.sources.lakeflow import definition, refreshing
+from metadata_assets.sources.lakeflow import definition, objects, refreshing, table_configuration
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
 from metadata_assets.sources.lakeflow.deploying import Deployer
 from metadata_assets.sources.lakeflow.parsing import known_keys
@@ -27,19 +27,19 @@ from metadata_assets_tests.sources.lakeflow.samples import (
 )
 
 SDK_MODELS = {
-    "AutoFullRefreshPolicy": definition.AutoFullRefreshPolicy,
-    "ConnectorOptions": definition.ConnectorOptions,
+    "AutoFullRefreshPolicy": table_configuration.AutoFullRefreshPolicy,
+    "ConnectorOptions": objects.ConnectorOptions,
     "DataStagingOptions": definition.StagingOptions,
-    "IngestionConfig": definition.IngestionObject,
+    "IngestionConfig": objects.IngestionObject,
     "IngestionGatewayPipelineDefinition": definition.GatewayDefinition,
     "IngestionPipelineDefinition": definition.IngestionDefinition,
-    "KafkaOptions": definition.KafkaOptions,
+    "KafkaOptions": objects.KafkaOptions,
     "OperationTimeWindow": definition.RefreshWindow,
-    "ReportSpec": definition.ReportSpec,
-    "SchemaSpec": definition.SchemaSpec,
+    "ReportSpec": objects.ReportSpec,
+    "SchemaSpec": objects.SchemaSpec,
     "SourceConfig": definition.SourceConfiguration,
-    "TableSpec": definition.TableSpec,
-    "TableSpecificConfig": definition.TableConfiguration,
+    "TableSpec": objects.TableSpec,
+    "TableSpecificConfig": table_configuration.TableConfiguration,
 }
 
 VALIDATE_ASPECTS = """
