@@ -18,6 +18,8 @@ RETRY_STATUSES = (429, 500, 502, 503, 504)
 
 Headers = Mapping[str, str]
 
+_DEFAULT_HEADERS: dict[str, Any] = dict(requests.utils.default_headers())
+
 
 def _base_url(url: str) -> str:
     parts = urlsplit(url.strip())
@@ -51,11 +53,6 @@ class Tls:
     client_certificate: str | tuple[str, str] | None = None
 
 
-class _Session(requests.Session):
-    def get_redirect_target(self, resp: requests.Response) -> None:
-        """Leave redirects to `HttpClient`, which knows who may see the credentials."""
-
-
 class HttpClient:
     """Talks to one server, from any number of threads.
 
@@ -77,17 +74,17 @@ class HttpClient:
         trusts: Callable[[str], bool] = lambda _url: False,
     ) -> None:
         self.base_url = base_url
+        self._origin = _origin(base_url)
         self._credentials = credentials
         self._tls = tls or Tls()
         self._timeout_seconds = timeout_seconds
         self._trusts = trusts
-        self._session = _Session()
-        # Proxies and CA bundles are looked up once: requests would do it at every call, and
-        # would let ~/.netrc replace our Authorization header.
-        self._environment = self._session.merge_environment_settings(
-            base_url, {}, None, self._tls.verify, None
-        )
-        self._session.trust_env = False
+        # Requests go straight to an adapter. A session would look up proxies and CA bundles at
+        # every call, keep cookies, follow redirects, and let ~/.netrc replace our credentials.
+        with requests.Session() as session:
+            self._environment = session.merge_environment_settings(
+                base_url, {}, None, self._tls.verify, None
+            )
         retry = Retry(
             total=retries,
             other=0,
@@ -97,14 +94,21 @@ class HttpClient:
             retry_after_max=MAX_RETRY_AFTER_SECONDS,
             raise_on_status=False,
         )
-        adapter = HTTPAdapter(pool_maxsize=connections, max_retries=retry)
-        self._session.mount("http://", adapter)
-        self._session.mount("https://", adapter)
+        self._adapter = HTTPAdapter(pool_maxsize=connections, max_retries=retry)
 
     def request(
-        self, method: str, path: str = "", *, headers: Headers | None = None, **arguments: Any
+        self,
+        method: str,
+        path: str = "",
+        *,
+        headers: Headers | None = None,
+        stream: bool = False,
+        **arguments: Any,
     ) -> requests.Response:
-        """Return the reply whatever its status. `path` must already be percent-encoded."""
+        """Return the reply whatever its status. `path` must already be percent-encoded.
+
+        `arguments` are those of `requests.Request`, such as `params`, `data` and `json`.
+        """
         url = self.base_url + path
         for _ in range(MAX_REDIRECTS):
             trusted = self._is_trusted(url)
@@ -113,7 +117,9 @@ class HttpClient:
                     f"{public_url(self.base_url)} redirects to {public_url(url)}, which the "
                     "recipe does not name. If that is the right server, put it in the recipe."
                 )
-            response = self._send(method, url, trusted, headers or {}, arguments)
+            own_headers = {**(headers or {}), **(self._credentials() if trusted else {})}
+            request = requests.Request(method, url, _DEFAULT_HEADERS | own_headers, **arguments)
+            response = self._send(request, trusted=trusted, stream=stream)
             if not response.is_redirect:
                 return response
             response.close()
@@ -122,35 +128,32 @@ class HttpClient:
         raise UnreachableError(f"{public_url(url)} keeps redirecting. Check the server's address.")
 
     def close(self) -> None:
-        self._session.close()
+        self._adapter.close()
 
     def _is_trusted(self, url: str) -> bool:
-        if _origin(url) == _origin(self.base_url):
+        if _origin(url) == self._origin:
             return True
         downgraded = self.base_url.startswith("https:") and not url.startswith("https:")
         return not downgraded and self._trusts(url)
 
-    def _send(
-        self, method: str, url: str, trusted: bool, headers: Headers, arguments: dict[str, Any]
-    ) -> requests.Response:
+    def _send(self, request: requests.Request, *, trusted: bool, stream: bool) -> requests.Response:
         try:
-            return self._session.request(
-                method,
-                url,
-                headers={**headers, **(self._credentials() if trusted else {})},
-                cert=self._tls.client_certificate if trusted else None,
-                verify=self._environment["verify"],
-                proxies=self._environment["proxies"],
+            response = self._adapter.send(
+                request.prepare(),
                 timeout=self._timeout_seconds,
-                allow_redirects=False,
-                **arguments,
+                verify=self._environment["verify"],
+                cert=self._tls.client_certificate if trusted else None,
+                proxies=self._environment["proxies"],
             )
-        except OSError as error:  # includes every exception of requests
-            raise UnreachableError(f"{public_url(url)}: {self._explain(error)}") from None
+            if not stream:
+                _ = response.content  # a reply that breaks off must fail here
+        except (OSError, UnicodeEncodeError) as error:  # requests raises only OSErrors
+            raise UnreachableError(f"{public_url(request.url)}: {self._explain(error)}") from None
+        return response
 
-    def _explain(self, error: OSError) -> str:
-        if isinstance(error, requests.exceptions.InvalidHeader):
-            return "a token or header holds a line break or stray space. Check the recipe."
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, requests.exceptions.InvalidHeader | UnicodeEncodeError):
+            return "a token or header holds a line break or stray character. Check the recipe."
         cause: BaseException = error
         while inner := cause.__cause__ or cause.__context__:
             cause = inner

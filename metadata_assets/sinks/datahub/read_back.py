@@ -4,8 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,6 @@ from metadata_assets.model.urns import entity_type
 from metadata_assets.sinks.base import Difference
 from metadata_assets.sinks.datahub.comparison import is_held, is_server_made
 from metadata_assets.sinks.datahub.rest_reader import RestReader
-from metadata_assets.sinks.datahub.screening import python_list
 from metadata_assets.sinks.datahub.urn_rules import unusual_urns, urn_problem
 from metadata_assets.sinks.datahub.writes import (
     CREATE,
@@ -33,7 +33,7 @@ ENTITIES_PER_REQUEST = 200
 T = TypeVar("T")
 
 
-class _Row(NamedTuple):
+class _Row(msgspec.Struct, gc=False):
     row: int
     urn: str
     aspect: str
@@ -52,8 +52,8 @@ class _Outline:
         self.last_delete: dict[str, int] = {}
         aspects, entities = [_hashes([])], [_hashes([])]
         for batch in log.current(columns=["row", "urn", "aspect", "change_type"]):
-            urns = python_list(batch["urn"])
-            aspects.append(_hashes(zip(urns, python_list(batch["aspect"]), strict=True)))
+            urns = batch["urn"].to_pylist()
+            aspects.append(_hashes(zip(urns, batch["aspect"].to_pylist(), strict=True)))
             entities.append(_hashes(set(urns)))
             for row in batch.filter(is_among(batch["change_type"], [PATCH, DELETE])).to_pylist():
                 if row["change_type"] == PATCH:
@@ -102,10 +102,8 @@ class ReadBack:
 
     def _rows(self, batch: pa.RecordBatch) -> Iterator[_Row]:
         """The rows that no later hard delete has undone."""
-        columns = [python_list(batch[name]) for name in _Row._fields[:-1]]
-        rows = map(
-            _Row._make, zip(*columns, python_list(batch["value"].cast(pa.binary())), strict=True)
-        )
+        columns = [batch[name].to_pylist() for name in ("row", "urn", "aspect", "change_type")]
+        rows = map(_Row, *columns, batch["value"].cast(pa.binary()).to_pylist())
         deleted = self._outline.last_delete
         return (row for row in rows if row.row >= deleted.get(row.urn, 0)) if deleted else rows
 
@@ -153,11 +151,11 @@ class ReadBack:
             return held is not None or row.change_type == DELETE
         if row.change_type == DELETE:
             return held is None
-        if row.value == held:
-            return True
-        if row.change_type in (CREATE, CREATE_ENTITY) or row.aspect == key_aspect(row.urn):
+        if row.change_type in (CREATE, CREATE_ENTITY):
             return held is not None
-        return is_held(row.aspect, row.value, held, merges=self._merges)
+        if is_held(row.aspect, row.value, held, merges=self._merges):
+            return True
+        return held is not None and row.aspect == key_aspect(row.urn)  # it only restates the URN
 
     def _event_checks(self) -> Iterator[Callable[[], list[tuple[object, Difference | None]]]]:
         for batch in self._expected.current(where=is_timeseries):

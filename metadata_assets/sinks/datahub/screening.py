@@ -45,11 +45,11 @@ class Screen:
         unusual = set(unusual_urns(rows["urn"]))
         problems = {urn: problem for urn in unusual if (problem := urn_problem(urn))}
         doubtful = set(filter(is_doubtful, unusual))
-        columns = [python_list(rows[name]) for name in _COLUMNS]
-        previous_values = python_list(rows["previous_value"]) if self._merges else None
+        columns = [rows[name].to_pylist() for name in _COLUMNS]
+        previous_values = rows["previous_value"].to_pylist() if self._merges else []
         writes: list[Write] = []
         refusals: list[Refusal] = []
-        for index, write in enumerate(map(Write, *columns, python_list(is_timeseries(rows)))):
+        for index, write in enumerate(map(Write, *columns, is_timeseries(rows).to_pylist())):
             if write.urn in problems:
                 reason = f"DataHub does not store this URN: {problems[write.urn]}."
                 refusals.append(refusal(write, reason))
@@ -62,7 +62,9 @@ class Screen:
                 writes.append(write)
                 continue
             try:
-                for outcome in self._rework(write, previous_values and previous_values[index]):
+                for outcome in self._rework(
+                    write, previous_values[index] if self._merges else None
+                ):
                     if isinstance(outcome, Write):
                         writes.append(outcome)
                     else:
@@ -71,7 +73,7 @@ class Screen:
                 refusals.append(refusal(write, f"The value is not a valid aspect ({error!r})."))
         return writes, refusals
 
-    def _rework(self, write: Write, previous_value: Any) -> Iterator[Write | Refusal]:
+    def _rework(self, write: Write, previous_value: str | None) -> Iterator[Write | Refusal]:
         if write.aspect == "structuredProperties":
             yield from self._without_undefined_properties(write)
         elif write.aspect == "versionProperties" and write.change_type != PATCH:
@@ -106,11 +108,6 @@ class Screen:
             defined = self._find_defined(unknown)
             self._is_defined.update({urn: urn in defined for urn in unknown})
         return {urn for urn in properties if not self._is_defined[urn]}
-
-
-def python_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    """Several times faster than `to_pylist`. Nulls become None only in a column of text."""
-    return list(column.to_numpy(zero_copy_only=False).tolist())
 
 
 def _patched_in(patch: Any) -> list[dict[str, Any]]:
