@@ -9,7 +9,7 @@ from pydantic import BaseModel, SecretStr
 MASK = "***"
 
 _SECRET_KEY = re.compile(
-    r"passw|secret|token|credential|user\.info|jaas|key\.pem|private_?key", re.I
+    r"passw|secret|token|credential|user\.info|jaas|bearer\.config|key\.pem|private_?key", re.I
 )
 _NOT_SECRET_KEY = re.compile(r"(url|uri|path|file|location|endpoint|provider|source)$", re.I)
 _IN_URL = re.compile(
