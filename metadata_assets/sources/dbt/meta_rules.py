@@ -104,7 +104,8 @@ class Annotations:
         for item in value if isinstance(value, list) else [value]:
             if item is not None:
                 values = self.properties.setdefault(simple_urn("structuredProperty", name), [])
-                typed = float(item) if type(item) in (int, float) else str(item)
+                is_number = isinstance(item, int | float) and not isinstance(item, bool)
+                typed = float(str(item)) if is_number else str(item)
                 if typed not in values:
                     values.append(typed)
 

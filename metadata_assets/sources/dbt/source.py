@@ -1,11 +1,12 @@
 """The `dbt` and `dbt-cloud` sources, which differ only in where their artifacts are."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
+from metadata_assets.model.urns import dataset_key
 from metadata_assets.sources.base import Source, Stream
 from metadata_assets.sources.dbt.config import DbtCloudConfig, DbtConfig, DbtOptions
 from metadata_assets.sources.dbt.locations import config as blocks
@@ -16,6 +17,7 @@ from metadata_assets.sources.dbt.locations.folders import StoreFolders
 from metadata_assets.sources.dbt.locations.gcs import GcsStore
 from metadata_assets.sources.dbt.locations.paths import NamedPaths
 from metadata_assets.sources.dbt.locations.s3 import S3Store
+from metadata_assets.sources.dbt.mapping.view import DBT
 from metadata_assets.sources.dbt.project import load_project
 from metadata_assets.sources.dbt.stream import ProjectStream
 
@@ -31,9 +33,8 @@ class _ArtifactSource(Source[OptionsT]):
 
     def identity(self) -> str:
         config = self.config
-        instance = f" as {config.platform_instance}" if config.platform_instance else ""
-        platform = f" on {config.target_platform}" if config.target_platform else ""
-        return f"dbt{instance}{platform}, from {self.location().address}"
+        labels = ", ".join(filter(None, [config.platform_instance, config.target_platform]))
+        return self.location().address + (f" ({labels})" if labels else "")
 
     def streams(self) -> Sequence[Stream]:
         return [ProjectStream(self.config, self.location)]
@@ -57,6 +58,10 @@ class _ArtifactSource(Source[OptionsT]):
     @property
     def merges(self) -> bool:
         return self.config.write_semantics == "PATCH"
+
+    @property
+    def borrows(self) -> Callable[[str], bool] | None:
+        return _is_warehouse_table if self.config.incremental_lineage else None
 
 
 class DbtSource(_ArtifactSource[DbtConfig]):
@@ -90,6 +95,11 @@ class DbtCloudSource(_ArtifactSource[DbtCloudConfig]):
             config.run_id,
             config.auto_discovery,
         )
+
+
+def _is_warehouse_table(urn: str) -> bool:
+    key = dataset_key(urn)
+    return key is not None and key.platform != DBT
 
 
 def _location_of(block: blocks.ConfigSource) -> Location:

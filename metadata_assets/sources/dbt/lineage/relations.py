@@ -118,6 +118,18 @@ class Scope:
         struct = self._unqualified(parts[0])
         return Column(parts[-1], struct.origins) if struct else None
 
+    def star(self) -> Relation:
+        """What a bare `*` stands for. Columns joined with USING come first, and once."""
+        if len(self.sources) == 1:
+            return self.sources[0]
+        columns = [column for source in self.sources for column in source.columns]
+        shared = dict.fromkeys(c.name.lower() for c in columns if c.name.lower() in self.shared)
+        merged = filter(None, (self.resolve([name]) for name in shared))
+        columns = [*merged, *(column for column in columns if column.name.lower() not in shared)]
+        if any(source.unlisted for source in self.sources):
+            return Relation(columns, lambda name: origins_of([self.unlisted(name)]))
+        return Relation(columns)
+
     def has_alias(self, name: str) -> bool:
         return name.lower() in self.aliases or bool(self.outer and self.outer.has_alias(name))
 

@@ -6,7 +6,6 @@ on a query if one table's columns are unknown.
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect, NormalizationStrategy
@@ -23,6 +22,15 @@ from metadata_assets.sources.dbt.lineage.relations import (
     table,
     union,
 )
+from metadata_assets.sources.dbt.lineage.trees import (
+    Tree,
+    branches_of,
+    ephemeral_name,
+    named_window,
+    reads_table,
+    star_of,
+    table_path,
+)
 
 _DIALECTS = {
     "glue": "spark",
@@ -36,13 +44,17 @@ _DIALECTS = {
 }
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
-Ctes = dict[str, Callable[[], Relation]]
-Tree = Any  # sqlglot keeps a node's children in an untyped dictionary
+Ctes = dict[str, Relation]
+
+
+@cache
+def dialect_of(adapter: str) -> Dialect:
+    return (Dialect.get(_DIALECTS.get(adapter, adapter)) or Dialect)()
 
 
 def answer(question: Question) -> Answer:
     """Raises whatever sqlglot does for SQL that it cannot parse."""
-    dialect = (Dialect.get(_DIALECTS.get(question.adapter, question.adapter)) or Dialect)()
+    dialect = dialect_of(question.adapter)
     queries = [tree for tree in dialect.parse(question.sql) if isinstance(tree, exp.Query)]
     if not queries:
         return Answer(error="it holds no SELECT")
@@ -76,12 +88,12 @@ class _Walk:
 
     def other_tables(self, tree: Tree) -> list[str]:
         def is_inlined(node: Tree) -> bool:
-            return isinstance(node, exp.CTE) and _ephemeral_name(node.alias) is not None
+            return isinstance(node, exp.CTE) and ephemeral_name(node.alias) is not None
 
         tables = (node for node in tree.walk(prune=is_inlined) if isinstance(node, exp.Table))
         return sorted(
             {
-                ".".join(_path(node))
+                ".".join(table_path(node))
                 for node in tables
                 if node.db and not self._parent(node) and not node.find_ancestor(exp.Lateral)
             }
@@ -94,40 +106,27 @@ class _Walk:
         if isinstance(node, exp.Except):  # the right side only takes rows away
             return self.query(node.this, ctes, outer)
         if isinstance(node, exp.SetOperation):
-            branches = [self.query(branch, ctes, outer) for branch in _branches(node)]
+            branches = [self.query(branch, ctes, outer) for branch in branches_of(node)]
             return union(branches, by_name=bool(node.args.get("by_name")))
         if isinstance(node, exp.Subquery | exp.Paren):
             return self.query(node.this, ctes, outer)
         return self._source(node, ctes, Scope(outer))
 
     def _with(self, node: Tree, ctes: Ctes, outer: Scope | None) -> Ctes:
-        clause = node.args.get("with_")
-        for cte in clause.expressions if clause else ():
-            ctes = {**ctes, cte.alias.lower(): self._cte(cte, ctes, outer, clause.recursive)}
+        if clause := node.args.get("with_"):
+            ctes = dict(ctes)
+            for cte in clause.expressions:
+                inlined = self._ephemeral.get(ephemeral_name(cte.alias) or "")
+                ctes[cte.alias.lower()] = inlined or self._cte(cte, ctes, outer)
         return ctes
 
-    def _cte(
-        self, cte: Tree, ctes: Ctes, outer: Scope | None, recursive: bool
-    ) -> Callable[[], Relation]:
+    def _cte(self, cte: Tree, ctes: Ctes, outer: Scope | None) -> Relation:
         name, names = cte.alias.lower(), cte.alias_column_names
-
-        @cache
-        def relation() -> Relation:
-            if inlined := self._ephemeral.get(_ephemeral_name(name) or ""):
-                return inlined
-            if not (isinstance(cte.this, exp.Union) and (recursive or name not in ctes)):
-                return self.query(cte.this, ctes, outer).renamed(names)
-            # The first branch defines the columns that the others may read back.
-            inner = self._with(cte.this, ctes, outer)
-            anchor = cache(lambda: self.query(_branches(cte.this)[0], inner, outer).renamed(names))
-            is_recursive = recursive or any(
-                not found.db and found.name.lower() == name
-                for found in cte.this.expression.find_all(exp.Table)
-            )
-            visible = {**ctes, name: anchor} if is_recursive else ctes
-            return self.query(cte.this, visible, outer).renamed(names)
-
-        return relation
+        # Not every warehouse asks for the word RECURSIVE.
+        if isinstance(cte.this, exp.Union) and name not in ctes and reads_table(cte.this, name):
+            anchor = self.query(branches_of(cte.this)[0], self._with(cte.this, ctes, outer), outer)
+            ctes = {**ctes, name: anchor.renamed(names)}
+        return self.query(cte.this, ctes, outer).renamed(names)
 
     def _select(self, node: Tree, ctes: Ctes, outer: Scope | None) -> Relation:
         scope = Scope(outer)
@@ -138,7 +137,7 @@ class _Walk:
         columns: list[Column] = []
         unlisted: list[Callable[[str], Origins]] = []
         for projection in node.expressions:
-            if star := _star(projection):
+            if star := star_of(projection):
                 expanded = self._expand(projection, star, ctes, scope)
                 columns += expanded.columns
                 unlisted += filter(None, [expanded.unlisted])
@@ -190,9 +189,9 @@ class _Walk:
         return function_rows(self._origins(node, ctes, scope), names)
 
     def _table(self, node: Tree, ctes: Ctes, scope: Scope) -> Relation:
-        path = _path(node)
+        path = table_path(node)
         if len(path) == 1 and (cte := ctes.get(path[0].lower())):
-            return cte()
+            return cte
         if parent := self._parent(node):
             return parent
         if len(path) > 1 and scope.has_alias(path[0]):  # an array column, joined as a table
@@ -200,7 +199,7 @@ class _Walk:
         return table(".".join(path), {}, has_more_columns=True)
 
     def _parent(self, node: Tree) -> Relation | None:
-        return self._tables.get(tuple(part.lower() for part in _path(node)))
+        return self._tables.get(tuple(part.lower() for part in table_path(node)))
 
     def _pivot(self, pivot: Tree, relation: Relation, ctes: Ctes) -> Relation:
         scope = Scope(None)
@@ -223,8 +222,10 @@ class _Walk:
 
     def _expand(self, projection: Tree, star: Tree, ctes: Ctes, scope: Scope) -> Relation:
         if projection is star:
-            relation = _joined(scope)
-        elif not (relation := scope.aliases.get(projection.table.lower())):  # a struct's fields
+            relation = scope.star()
+        elif projection.table.lower() in scope.aliases:
+            relation = scope.aliases[projection.table.lower()]
+        else:  # a struct's fields
             struct = scope.resolve([part.name for part in projection.parts[:-1]])
             relation = function_rows(origins_of([struct]), ())
         left_out = {column.name.lower() for column in star.args.get("except_") or ()}
@@ -270,11 +271,11 @@ class _Walk:
                 found += self.query(node, ctes, scope).columns
             elif isinstance(node, exp.Star):
                 if not isinstance(node.parent, exp.Count):
-                    found += _joined(scope).columns
+                    found += scope.star().columns
             else:
                 pending += node.iter_expressions()
                 if isinstance(node, exp.Window) and node.alias:
-                    pending += _named_window(node)
+                    pending += named_window(node)
         return origins_of(found)
 
     def _parts(self, column: Tree) -> list[str]:
@@ -292,56 +293,3 @@ class _Walk:
         if isinstance(value, exp.Count | exp.RowNumber):
             return "BIGINT"
         return "BOOLEAN" if isinstance(value, exp.Predicate | exp.Connector | exp.Boolean) else ""
-
-
-def _ephemeral_name(cte_name: str) -> str | None:
-    """dbt inlines an ephemeral model as `__dbt__cte__NAME`, and a few adapters vary that."""
-    prefix, found, name = cte_name.lower().partition("cte__")
-    if not (found and "dbt" in prefix):
-        return None
-    return name.removesuffix("__") if prefix == "dbt__" else name
-
-
-def _path(table: Tree) -> list[str]:
-    return [piece for part in table.parts for piece in part.name.split(".")]
-
-
-def _star(projection: Tree) -> Tree:
-    inner = projection.this if isinstance(projection, exp.Column) else projection
-    return inner if isinstance(inner, exp.Star) else None
-
-
-def _branches(operation: Tree) -> list[Tree]:
-    """Generated SQL unions hundreds of branches, which would be as deep a recursion."""
-    branches = [operation.expression]
-    left = operation.this
-    while type(left) is type(operation) and left.args.get("by_name") == operation.args.get(
-        "by_name"
-    ):
-        branches.append(left.expression)
-        left = left.this
-    return [left, *reversed(branches)]
-
-
-def _joined(scope: Scope) -> Relation:
-    """What a bare `*` stands for. Columns joined with USING come first, and once."""
-    if len(scope.sources) == 1:
-        return scope.sources[0]
-    columns = [column for source in scope.sources for column in source.columns]
-    shared = dict.fromkeys(c.name.lower() for c in columns if c.name.lower() in scope.shared)
-    merged = filter(None, (scope.resolve([name]) for name in shared))
-    columns = [*merged, *(column for column in columns if column.name.lower() not in shared)]
-    if any(source.unlisted for source in scope.sources):
-        return Relation(columns, lambda name: origins_of([scope.unlisted(name)]))
-    return Relation(columns)
-
-
-def _named_window(window: Tree) -> list[Tree]:
-    """The parts of the WINDOW clause that `OVER name` refers to."""
-    select = window.parent_select
-    return [
-        part
-        for named in (select and select.args.get("windows")) or ()
-        if named.name.lower() == window.alias.lower()
-        for part in named.iter_expressions()
-    ]

@@ -44,7 +44,7 @@ class Tracer:
     def close(self) -> None:
         for worker in self._workers:
             worker.stop()
-        if self._used.keys() != self._saved_keys:
+        if not self._used.keys() <= self._saved_keys:
             with suppress(OSError), replacing(self._cache_path) as file:
                 file.write(msgspec.msgpack.encode(self._used))
 

@@ -11,7 +11,7 @@ import msgspec
 from sqlglot.errors import ParseError
 
 from metadata_assets.sources.dbt.lineage.messages import Answer, Question
-from metadata_assets.sources.dbt.lineage.sql import answer
+from metadata_assets.sources.dbt.lineage.sql import answer, dialect_of
 
 MAX_RECURSION = 5_000
 
@@ -21,8 +21,10 @@ def main(timeout_seconds: float) -> None:
     gc.freeze()
     gc.set_threshold(50_000)
     for line in sys.stdin.buffer:
+        question = msgspec.json.decode(line, type=Question)
+        dialect_of(question.adapter)  # loading it is no part of the model's time
         faulthandler.dump_traceback_later(timeout_seconds, exit=True)
-        reply = _attempt(msgspec.json.decode(line, type=Question))
+        reply = _attempt(question)
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
         sys.stdout.buffer.flush()

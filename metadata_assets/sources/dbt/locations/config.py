@@ -40,8 +40,8 @@ class AwsConnection(Options):
 
     ignored_options = frozenset({"aws_retry_mode", "read_timeout"})
     refused_options = {
-        "aws_proxy": ({}, "Set HTTPS_PROXY in the environment."),
-        "aws_advanced_config": ({}, "Put these settings in an AWS profile."),
+        "aws_proxy": ("{}", "Set HTTPS_PROXY in the environment."),
+        "aws_advanced_config": ("{}", "Put these settings in an AWS profile."),
     }
 
     aws_access_key_id: str | None = Field(None, description="The access key's id.")

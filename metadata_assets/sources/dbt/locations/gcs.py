@@ -48,7 +48,8 @@ class GcsStore(ObjectStore):
         return Client(project=project, credentials=credentials)
 
 
-def _credentials(config: GcpConfig) -> tuple[Any, str | None]:
+def _credentials(config: GcpConfig) -> Any:
+    """The credentials, and the project that they name."""
     import google.auth
 
     info: dict[str, Any]

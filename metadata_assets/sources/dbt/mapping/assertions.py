@@ -98,7 +98,7 @@ def _definition(
 
 def _test_type(test: Node) -> str | None:
     generic = test.test_metadata
-    return generic and ".".join(filter(None, [generic.namespace, generic.name]))
+    return ".".join(filter(None, [generic.namespace, generic.name])) if generic else None
 
 
 def _arguments(test: Node) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
+from metadata_assets.model.aspects import SubTypes
 from metadata_assets.model.batch import Proposal
 from metadata_assets.sources.base import ReadContext
 from metadata_assets.sources.dbt.artifacts import Node
@@ -51,7 +54,14 @@ class ProjectMapper:
             yield from semantic_aspects(view)
 
     def finish(self) -> Iterator[Proposal]:
-        """A table that could not be read from the project that builds it is left as it is."""
+        if self._report.failures:  # what could not be read may be the model that builds the table
+            known = self._log.latest((urn, SubTypes.aspect_name) for urn in self._waiting)
+            for (urn, _), value in known.items():
+                if msgspec.json.decode(value, type=SubTypes).type_names not in (
+                    ["Source"],
+                    ["Seed"],
+                ):
+                    self._described.add(urn)
         for urn, proposals in self._waiting.items():
             if urn not in self._described:
                 yield from proposals
