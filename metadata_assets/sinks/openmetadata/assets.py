@@ -8,13 +8,14 @@ import msgspec
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.fields import held_fields, walk
-from metadata_assets.sinks.openmetadata.graph import JOBS
+from metadata_assets.sinks.openmetadata.links import JOBS
 from metadata_assets.sinks.openmetadata.merging import Merger
 from metadata_assets.sinks.openmetadata.names import child_fqn
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.patches import json_patch
 from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, TOPIC, Place
 from metadata_assets.sinks.openmetadata.session import (
+    NO_MATCH,
     Checkpoints,
     Planner,
     Session,
@@ -28,7 +29,6 @@ from metadata_assets.sinks.openmetadata.vocabulary import ABSENT, DEFINITIONS
 from metadata_assets.sinks.openmetadata.wanted import Annotations, Mention, Wanted, wanted_asset
 
 CREATED = "created"
-NO_MATCH = "Matches nothing in OpenMetadata yet"
 
 _PROPERTIES = ("datasetProperties", "editableDatasetProperties", "dataFlowInfo")
 _SCHEMA = ("schemaMetadata", "editableSchemaMetadata")
@@ -66,6 +66,13 @@ def sync_definitions(session: Session, wanted: Iterable[str]) -> Checkpoints:
 def sync_assets(session: Session, homes: Iterable[str]) -> Checkpoints:
     for group in groups(homes):
         yield from _sync_group(session, group)
+
+
+def create_absent(session: Session, needed: Collection[str]) -> Checkpoints:
+    """What lineage, a test or a run refers to may be later in the log, or not in it at all."""
+    if session.config.create_missing and not session.read_only:
+        found = session.at_once(Step.ASSET, needed, session.handle)
+        yield from sync_assets(session, sorted(set(needed) - found.keys()))
 
 
 def _sync_group(session: Session, homes: Collection[str]) -> Checkpoints:

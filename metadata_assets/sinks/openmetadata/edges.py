@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from metadata_assets.model import urns
 from metadata_assets.model.aspects import FineGrainedLineage, UpstreamLineage, ViewProperties
-from metadata_assets.sinks.openmetadata.graph import JOBS, Graph, flow_of, is_dbt
+from metadata_assets.sinks.openmetadata.graph import Graph
+from metadata_assets.sinks.openmetadata.links import JOBS, flow_of, is_dbt
 from metadata_assets.sinks.openmetadata.names import field_path
 from metadata_assets.sinks.openmetadata.places import kind_of
 from metadata_assets.sinks.openmetadata.shapes import DashboardInfo, JobLineage

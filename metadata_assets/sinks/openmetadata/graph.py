@@ -5,7 +5,7 @@ The warehouse's URN, the node's *home*, stands for both.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -15,91 +15,28 @@ import pyarrow.compute as pc
 
 from metadata_assets.model import urns
 from metadata_assets.model.aspects import Aspect, Status, SubTypes, UpstreamLineage
-from metadata_assets.model.batch import is_among
+from metadata_assets.model.batch import PATCH, is_among, to_proposals
 from metadata_assets.model.log_view import LogView, RowFilter
 from metadata_assets.sinks.openmetadata.client import RefusedError
+from metadata_assets.sinks.openmetadata.folding import folded
+from metadata_assets.sinks.openmetadata.links import (
+    LINKING,
+    PATCHED,
+    READERS,
+    TWINS,
+    is_dbt,
+    links_of,
+)
 from metadata_assets.sinks.openmetadata.notebook import Notebook
 from metadata_assets.sinks.openmetadata.shapes import (
     SHAPES,
-    AssertionInfo,
-    DashboardInfo,
-    JobLineage,
     Properties,
     Schema,
-    Siblings,
 )
 
 A = TypeVar("A", bound=Aspect)
 
-# The log can be asked for an entity's aspects, but not for who mentions it. These notes answer
-# that. They only grow, so what they name is checked against the log.
-TWINS = "twins"  # between a dbt node and each home that it has had
-READERS = "readers"  # from a dataset to the datasets, jobs, dashboards and tests that read it
-JOBS = "jobs"  # from a flow to its jobs, and from a dataset to the jobs that write it
-OUTPUTS = "outputs"  # from a job to the datasets that it has written
-
-_LINKING = (UpstreamLineage, Siblings, JobLineage, DashboardInfo, AssertionInfo)
 _BACKED_BY_TABLES = ("model", "seed", "snapshot", "source", "")  # empty if not logged
-_DBT_PREFIX = f"{urns.PREFIX}dataset:({urns.platform_urn('dbt')},"
-
-
-def is_dbt(urn: str) -> bool:
-    return urn.startswith(_DBT_PREFIX)
-
-
-def flow_of(job: str) -> str:
-    return urns.components(job)[0]
-
-
-def linking_rows(batch: pa.RecordBatch) -> pa.BooleanArray:
-    named = is_among(batch["aspect"], [shape.aspect_name for shape in _LINKING])
-    return pc.or_(named, pc.starts_with(batch["urn"], f"{urns.PREFIX}dataJob:"))
-
-
-def note_links(notebook: Notebook, batch: pa.RecordBatch) -> None:
-    shapes = {shape.aspect_name: shape for shape in _LINKING}
-    links: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for urn, name, text in zip(
-        *(batch[c].to_pylist() for c in ("urn", "aspect", "value")), strict=True
-    ):
-        if urns.entity_type(urn) == "dataJob":
-            links[JOBS][flow_of(urn)].append(urn)
-        if name in shapes:
-            with suppress(msgspec.DecodeError):  # refused when its entity is read
-                for topic, start, end in _links(urn, msgspec.json.decode(text, type=shapes[name])):
-                    links[topic][start].append(end)
-    for topic, additions in links.items():
-        notebook.extend(topic, additions)
-
-
-def _links(urn: str, aspect: Aspect) -> Iterator[tuple[str, str, str]]:
-    match aspect:
-        case UpstreamLineage():
-            for upstream in aspect.upstreams:
-                if not is_dbt(urn) and _are_twins(urn, upstream.dataset):
-                    yield from ((TWINS, urn, upstream.dataset), (TWINS, upstream.dataset, urn))
-                else:
-                    yield READERS, upstream.dataset, urn
-        case Siblings():
-            for sibling in aspect.siblings:
-                if is_dbt(sibling) != is_dbt(urn):
-                    yield from ((TWINS, urn, sibling), (TWINS, sibling, urn))
-        case JobLineage():
-            yield from ((READERS, dataset, urn) for dataset in aspect.inputs)
-            for dataset in aspect.outputs:
-                yield from ((JOBS, dataset, urn), (OUTPUTS, urn, dataset))
-        case DashboardInfo():
-            yield from ((READERS, dataset, urn) for dataset in aspect.inputs)
-        case AssertionInfo() if aspect.dataset:
-            yield READERS, aspect.dataset, urn
-
-
-def _are_twins(table: str, node: str) -> bool:
-    def last_name(urn: str) -> str | None:
-        key = urns.dataset_key(urn)
-        return key.name.rpartition(".")[2].casefold() if key else None
-
-    return is_dbt(node) and last_name(table) == last_name(node)
 
 
 class Graph:
@@ -110,6 +47,7 @@ class Graph:
         self._notebook = notebook
         self._texts: dict[str, dict[str, str]] = {}
         self._decoded: dict[tuple[str, str], Aspect] = {}
+        self._unreadable: dict[tuple[str, str], str] = {}
         self._links: dict[str, dict[str, list[str]]] = defaultdict(dict)
 
     def load(self, wanted: Iterable[str]) -> None:
@@ -122,6 +60,22 @@ class Graph:
         pairs = ((u, s.aspect_name) for u in new for s in SHAPES.get(urns.entity_type(u), ()))
         for (urn, name), text in self._log.latest(pairs).items():
             self._texts[urn][name] = text
+        if patched := [urn for urn, names in self._notebook.read(PATCHED, new).items() if names]:
+            self._fold_patches(patched)
+
+    def _fold_patches(self, patched: list[str]) -> None:
+        self._texts |= {urn: {} for urn in patched}
+        for batch in self._log.current(where=lambda batch: is_among(batch["urn"], patched)):
+            for urn, name, text, change_type, *_ in to_proposals(batch):
+                texts = self._texts[urn]
+                if change_type != PATCH:
+                    texts[name] = text
+                    self._unreadable.pop((urn, name), None)
+                    continue
+                try:
+                    texts[name] = folded(texts.get(name), text)
+                except RefusedError as error:
+                    self._unreadable[urn, name] = f"{name} of {urn}: {error}"
 
     def loaded(self) -> list[str]:
         return list(self._texts)
@@ -130,10 +84,10 @@ class Graph:
         """The datasets that these entities read or test."""
         mentioned = set()
         for urn in loaded:
-            for shape in _LINKING:
+            for shape in LINKING:
                 with suppress(RefusedError):  # refused when its entity is read
                     if shape.aspect_name in self._texts[urn] and (aspect := self.get(urn, shape)):
-                        links = _links(urn, aspect)
+                        links = links_of(urn, aspect)
                         mentioned |= {start for topic, start, _ in links if topic == READERS}
         return mentioned
 
@@ -141,6 +95,8 @@ class Graph:
         if urn not in self._texts:
             self.load([urn])
         key = urn, shape.aspect_name
+        if key in self._unreadable:
+            raise RefusedError(self._unreadable[key])
         if key not in self._decoded and (text := self._texts[urn].get(shape.aspect_name)):
             self._decoded[key] = decode(urn, text, shape)
         aspect = self._decoded.get(key)

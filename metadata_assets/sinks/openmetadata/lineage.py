@@ -5,16 +5,24 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from metadata_assets.model import urns
-from metadata_assets.sinks.openmetadata.assets import NO_MATCH, sync_assets
+from metadata_assets.sinks.openmetadata.assets import create_absent
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.data_model import data_model, is_stored
 from metadata_assets.sinks.openmetadata.directory import Handle
 from metadata_assets.sinks.openmetadata.edges import DBT_LINEAGE, Edge, Edges, Pairs
-from metadata_assets.sinks.openmetadata.graph import Graph, is_dbt
+from metadata_assets.sinks.openmetadata.graph import Graph
+from metadata_assets.sinks.openmetadata.links import is_dbt
 from metadata_assets.sinks.openmetadata.merging import Merger
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
-from metadata_assets.sinks.openmetadata.session import Checkpoints, Session, Step, Write, groups
+from metadata_assets.sinks.openmetadata.session import (
+    NO_MATCH,
+    Checkpoints,
+    Session,
+    Step,
+    Write,
+    groups,
+)
 from metadata_assets.sinks.openmetadata.shapes import DashboardInfo
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput", "dashboardInfo")
@@ -58,16 +66,9 @@ def _sync_group(session: Session, ends: Collection[str]) -> Checkpoints:
         return inbound if inbound.edges or model or noted[urn] else None
 
     wanted = session.each(Step.LINEAGE, ends, prepare)
-    if session.config.create_missing and not session.read_only:
-        needed = {urn for inbound in wanted.values() for urn in inbound.needs()}
-        found = session.at_once(Step.ASSET, needed, lambda urn: _handle(session, urn))
-        yield from sync_assets(session, sorted(needed - found.keys()))
+    needed = {urn for inbound in wanted.values() for urn in inbound.needs()}
+    yield from create_absent(session, needed)
     yield from session.reconcile(Step.LINEAGE, {u: inbound.plan for u, inbound in wanted.items()})
-
-
-def _handle(session: Session, urn: str) -> Handle | None:
-    place = session.places.of(urn)
-    return session.directory.handle(place) if place else None
 
 
 @dataclass
@@ -83,11 +84,10 @@ class _Inbound:
             yield from filter(None, (self.urn, start, edge.flow))
 
     def plan(self, claims: Claims) -> list[Write]:
-        self._absent: list[Write] = []
         end = self._end()
         if not end:
             claims.keep_all()
-            return self._absent
+            return []
         starts = {urn: handle for urn in self.edges if (handle := self._needed(urn))}
         writes = list(self._edge_writes(starts, end, claims))
         if self.model:
@@ -95,11 +95,11 @@ class _Inbound:
             model = self.model | {"upstream": sorted(parents)}
             if not is_stored(model, end.data_model):
                 writes.append(Write("PUT", f"/tables/{end.id}/dataModel", model, _MODEL_ASPECTS))
-        return writes + self._absent
+        return writes
 
     def _end(self) -> Handle | None:
         if not self.exposed:
-            return self._needed(self.urn) if self.edges else _handle(self.session, self.urn)
+            return self._needed(self.urn) if self.edges else self.session.handle(self.urn)
         entity_type, collection, fqn = self.exposed
         if entity := self.session.client.named(collection, fqn):
             return Handle.of(entity_type, entity)
@@ -107,14 +107,7 @@ class _Inbound:
         return None
 
     def _needed(self, urn: str) -> Handle | None:
-        session = self.session
-        if handle := _handle(session, urn):
-            return handle
-        if session.read_only and session.config.create_missing:
-            self._absent.append(Write("PUT", "/lineage", aspects=LINEAGE_ASPECTS, kind="missing"))
-        else:
-            session.wait(self.urn, NO_MATCH, str(session.places.of(urn)))
-        return None
+        return self.session.needed(Step.LINEAGE, self.urn, urn)
 
     def _edge_writes(
         self, starts: dict[str, Handle], end: Handle, claims: Claims

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from metadata_assets.model import urns
 from metadata_assets.model.batch import is_among
-from metadata_assets.sinks.openmetadata.assets import NO_MATCH
+from metadata_assets.sinks.openmetadata.assets import create_absent
 from metadata_assets.sinks.openmetadata.client import Json, segment
-from metadata_assets.sinks.openmetadata.graph import Graph, decode, flow_of
+from metadata_assets.sinks.openmetadata.graph import Graph, decode
+from metadata_assets.sinks.openmetadata.links import flow_of
 from metadata_assets.sinks.openmetadata.notebook import Claims
-from metadata_assets.sinks.openmetadata.places import PIPELINE, Place
+from metadata_assets.sinks.openmetadata.places import PIPELINE, kind_of
 from metadata_assets.sinks.openmetadata.session import Checkpoints, Session, Step, Write, groups
 from metadata_assets.sinks.openmetadata.shapes import RunEvent, RunParent
 from metadata_assets.sinks.openmetadata.wanted import task_name
@@ -41,6 +42,7 @@ def _sync_group(session: Session, instances: Collection[str]) -> Checkpoints:
         return
     events = graph.events(RunEvent, lambda batch: is_among(batch["urn"], list(parents)))
     runs = session.each(Step.RUN, events, lambda urn: _run(urn, parents[urn][1], events[urn]))
+    yield from create_absent(session, {flow for flow, _ in parents.values()})
     # The server keeps one status for each moment, so runs that start together share it.
     together = defaultdict(list)
     for urn, run in runs.items():
@@ -51,15 +53,14 @@ def _sync_group(session: Session, instances: Collection[str]) -> Checkpoints:
     yield from session.reconcile(Step.RUN, planners)
 
 
-def _parent(session: Session, graph: Graph, urn: str) -> tuple[Place, str | None] | None:
+def _parent(session: Session, graph: Graph, urn: str) -> tuple[str, str | None] | None:
     parent = (graph.get(urn, RunParent) or RunParent()).parent_template or ""
     is_job = urns.entity_type(parent) == "dataJob"
     flow = flow_of(parent) if is_job else parent
-    place = session.places.of(flow)
-    if not place or place.kind is not PIPELINE:
+    if kind_of(flow) is not PIPELINE:
         session.report.count("runs left out, as they are of no pipeline")
         return None
-    return None if graph.is_removed(flow) else (place, task_name(parent) if is_job else None)
+    return None if graph.is_removed(flow) else (flow, task_name(parent) if is_job else None)
 
 
 def _run(urn: str, task: str | None, texts: list[str]) -> _Run:
@@ -71,12 +72,9 @@ def _run(urn: str, task: str | None, texts: list[str]) -> _Run:
     return _Run(urn, task, "Pending", started, None)
 
 
-def _plan(session: Session, place: Place, runs: list[_Run], _claims: Claims) -> list[Write]:
-    if not (pipeline := session.directory.handle(place)):
-        if session.read_only and session.config.create_missing:
-            return [Write("PUT", "/pipelines", kind="missing")]
-        for run in runs:
-            session.wait(run.urn, NO_MATCH, str(place))
+def _plan(session: Session, flow: str, runs: list[_Run], _claims: Claims) -> list[Write]:
+    pipelines = [session.needed(Step.RUN, run.urn, flow) for run in runs]
+    if not (pipeline := pipelines[0]):
         return []
     path, started = f"/pipelines/{segment(pipeline.fqn)}/status", runs[0].started_ms
     reply = session.client.get(path, startTs=started - 1, endTs=started + 1) or {}

@@ -7,18 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metadata_assets.model import urns
-from metadata_assets.model.batch import UPSERT
 from metadata_assets.model.log_view import LogView
 from metadata_assets.sinks.base import Backlog, Difference, Receipt, Refusal
-from metadata_assets.sinks.openmetadata.graph import linking_rows, note_links
+from metadata_assets.sinks.openmetadata.links import linking_rows, note_links
 from metadata_assets.sinks.openmetadata.session import Session, groups
 from metadata_assets.sinks.openmetadata.worklist import Row, Worklist
 
 SLICE_ROWS = 50_000
-PATCH_REFUSED = (
-    "it is a DataHub patch, and this sink needs whole aspects. "
-    "Publish the file to DataHub, and read that with the datahub source."
-)
 
 # Notes about the destination as a whole.
 WAITING = "waiting"
@@ -33,7 +28,6 @@ class Publication:
         self._notebook = session.notebook
         self._tally = _Tally()
         self._covered = 0
-        self._patches: set[int] = set()
         self._waiting = set(self._notebook.read(WAITING, [EVERYTHING])[EVERYTHING])
         self._is_connected = False
 
@@ -41,10 +35,10 @@ class Publication:
         backlog = self._backlog
         # Links come first, since an entity's twin or jobs can be anywhere in the backlog.
         for batch in backlog.batches(linking_rows):
-            note_links(self._notebook, _whole_values(batch))
+            note_links(self._notebook, batch)
             yield self._receipt()
         has_rows = has_people = False
-        for rows in groups(self._rows(), SLICE_ROWS):
+        for rows in groups(_rows_of(backlog.batches()), SLICE_ROWS):
             has_rows = True
             has_people |= any(urns.entity_type(row.urn).startswith("corp") for row in rows)
             yield from self._publish(rows)
@@ -54,12 +48,6 @@ class Publication:
         self._tally.report(self._session)
         self._covered = backlog.end_row
         yield self._receipt()
-
-    def _rows(self) -> Iterator[Row]:
-        for batch in self._backlog.batches():
-            patches = batch["row"].filter(pc.not_equal(batch["change_type"], UPSERT))
-            self._patches.update(patches.to_pylist())
-            yield from _rows_of(batch)
 
     def _revisit(self, *, include_waiting: bool) -> Iterator[Receipt]:
         selection = [self._session.config.selection()]
@@ -78,12 +66,10 @@ class Publication:
         session = self._session
         if not self._is_connected:
             self._is_connected = bool(session.client.version())
-        worklist = Worklist(session, [r for r in rows if r.row not in self._patches], revisited)
+        worklist = Worklist(session, rows, revisited)
         for _ in worklist.carry_out():
             yield self._receipt()
-        refusals = {
-            row.row: Refusal(*row, PATCH_REFUSED) for row in rows if row.row in self._patches
-        }
+        refusals: dict[int, Refusal] = {}
         for urn, reason, behind in worklist.problems():
             refusals |= {row.row: Refusal(*row, reason) for row in behind}
             if not behind:
@@ -104,10 +90,10 @@ def differences(session: Session, expected: LogView) -> Iterator[Difference]:
     """Whatever a publication would have to write."""
     session.client.version()
     for batch in expected.current(where=linking_rows):
-        note_links(session.notebook, _whole_values(batch))
-    batches = expected.current(columns=["row", "urn", "aspect", "change_type"])
+        note_links(session.notebook, batch)
+    batches = expected.current(columns=Row._fields)
     tally = _Tally()
-    for rows in groups((r for b in batches for r in _rows_of(_whole_values(b))), SLICE_ROWS):
+    for rows in groups(_rows_of(batches), SLICE_ROWS):
         worklist = Worklist(session, rows)
         for _ in worklist.carry_out():
             pass
@@ -124,12 +110,9 @@ def differences(session: Session, expected: LogView) -> Iterator[Difference]:
     tally.report(session)
 
 
-def _whole_values(batch: pa.RecordBatch) -> pa.RecordBatch:
-    return batch.filter(pc.equal(batch["change_type"], UPSERT))
-
-
-def _rows_of(batch: pa.RecordBatch) -> Iterator[Row]:
-    return map(Row, *(batch[name].to_pylist() for name in Row._fields))
+def _rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Row]:
+    for batch in batches:
+        yield from map(Row, *(batch[name].to_pylist() for name in Row._fields))
 
 
 class _Tally:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from metadata_assets.model import urns
 from metadata_assets.model.batch import is_among
-from metadata_assets.sinks.openmetadata.assets import CREATED, NO_MATCH
+from metadata_assets.sinks.openmetadata.assets import CREATED, create_absent
 from metadata_assets.sinks.openmetadata.client import Json, segment
 from metadata_assets.sinks.openmetadata.directory import Handle
 from metadata_assets.sinks.openmetadata.graph import Graph, decode
@@ -16,7 +17,7 @@ from metadata_assets.sinks.openmetadata.merging import Merger
 from metadata_assets.sinks.openmetadata.names import child_fqn, entity_name, field_path
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.patches import json_patch
-from metadata_assets.sinks.openmetadata.places import TABLE, Place
+from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
 from metadata_assets.sinks.openmetadata.session import (
     Checkpoints,
     Session,
@@ -56,6 +57,7 @@ def _sync_group(session: Session, assertions: Collection[str], new_rows: pa.Arra
 
     for urn, events in graph.events(AssertionRun, is_due).items():
         tests[urn].events = events
+    yield from create_absent(session, {t.table for t in tests.values() if not t.is_gone})
     # Removals go first: a test whose arguments changed can be a new URN with the old name.
     for is_gone in (True, False):
         planners = {urn: test.plan for urn, test in tests.items() if test.is_gone == is_gone}
@@ -69,8 +71,7 @@ def _sync_group(session: Session, assertions: Collection[str], new_rows: pa.Arra
 def _read_test(session: Session, graph: Graph, urn: str) -> "_Test | None":
     info = graph.get(urn, AssertionInfo)
     home = graph.home(info.dataset) if info and info.dataset else None
-    place = session.places.of(home) if home else None
-    if not (info and home and place and place.kind is TABLE):
+    if not (info and home and kind_of(home) is TABLE):
         session.report.count("tests left out, as they are on no table")
         return None
     properties = info.custom_properties
@@ -81,7 +82,7 @@ def _read_test(session: Session, graph: Graph, urn: str) -> "_Test | None":
     said.say(description=info.description)
     said.say(description=(graph.get(urn, AssertionNote) or AssertionNote()).content)
     annotate(said, graph, urn)
-    return _Test(session, urn, info, place, said, graph.is_removed(urn) or graph.is_gone(home))
+    return _Test(session, urn, info, home, said, graph.is_removed(urn) or graph.is_gone(home))
 
 
 @dataclass
@@ -91,7 +92,7 @@ class _Test:
     session: Session
     urn: str
     info: AssertionInfo
-    place: Place
+    table: str
     said: Annotations
     is_gone: bool
     events: list[str] = field(default_factory=list)
@@ -99,13 +100,9 @@ class _Test:
 
     def plan(self, claims: Claims) -> list[Write]:
         session = self.session
-        if not (table := session.directory.handle(self.place)):
+        find = session.handle if self.is_gone else partial(session.needed, Step.TEST, self.urn)
+        if not (table := find(self.table)):
             claims.keep_all()
-            if self.is_gone:
-                return []
-            if session.read_only and session.config.create_missing:
-                return [Write("PUT", f"/{CASES}", kind="missing")]
-            session.wait(self.urn, NO_MATCH, str(self.place))
             return []
         self.has_table = True
         parent, link = self._target(table)

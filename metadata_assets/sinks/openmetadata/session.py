@@ -13,7 +13,7 @@ from metadata_assets.common.report import Report
 from metadata_assets.model.log_view import LogView
 from metadata_assets.sinks.openmetadata.client import Client, Json, RefusedError
 from metadata_assets.sinks.openmetadata.config import OpenMetadataConfig
-from metadata_assets.sinks.openmetadata.directory import Directory
+from metadata_assets.sinks.openmetadata.directory import Directory, Handle
 from metadata_assets.sinks.openmetadata.graph import Graph
 from metadata_assets.sinks.openmetadata.notebook import Claims, Notebook
 from metadata_assets.sinks.openmetadata.places import Places
@@ -22,6 +22,7 @@ from metadata_assets.sinks.openmetadata.vocabulary import Vocabulary
 T = TypeVar("T")
 R = TypeVar("R")
 
+NO_MATCH = "Matches nothing in OpenMetadata yet"
 GROUP_SIZE = 500
 BULK_SIZE = 100
 ATTEMPTS = 4  # when someone else edits the entity between our read and our write
@@ -114,6 +115,20 @@ class Session:
 
     def graph(self) -> Graph:
         return Graph(self._log, self.notebook)
+
+    def handle(self, urn: str) -> Handle | None:
+        place = self.places.of(urn)
+        return self.directory.handle(place) if place else None
+
+    def needed(self, step: Step, urn: str, other: str) -> Handle | None:
+        """The table, topic or pipeline `other`, without which `urn` is incomplete."""
+        if handle := self.handle(other):
+            return handle
+        if self.read_only and self.config.create_missing:
+            self.problems[step, urn].append(Problem("missing"))
+        else:
+            self.wait(urn, NO_MATCH, str(self.places.of(other)))
+        return None
 
     def warn(self, message: str, context: str) -> None:
         if (message, context) not in self._warned:

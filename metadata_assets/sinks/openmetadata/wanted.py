@@ -18,7 +18,8 @@ from metadata_assets.model.aspects import (
 from metadata_assets.sinks.openmetadata import shapes
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.fields import column_shape, topic_field_shape
-from metadata_assets.sinks.openmetadata.graph import JOBS, Graph, is_dbt
+from metadata_assets.sinks.openmetadata.graph import Graph
+from metadata_assets.sinks.openmetadata.links import JOBS, is_dbt
 from metadata_assets.sinks.openmetadata.names import (
     MAX_FIELD_NAME,
     MAX_NAME,

@@ -9,20 +9,13 @@ import pyarrow as pa
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.assets import sync_assets, sync_definitions
 from metadata_assets.sinks.openmetadata.client import RefusedError
-from metadata_assets.sinks.openmetadata.graph import (
-    JOBS,
-    OUTPUTS,
-    READERS,
-    TWINS,
-    Graph,
-    flow_of,
-    is_dbt,
-)
+from metadata_assets.sinks.openmetadata.graph import Graph
 from metadata_assets.sinks.openmetadata.lineage import (
     LINEAGE_ASPECTS,
     exposure_target,
     sync_lineage,
 )
+from metadata_assets.sinks.openmetadata.links import JOBS, OUTPUTS, READERS, TWINS, flow_of, is_dbt
 from metadata_assets.sinks.openmetadata.pipeline_runs import sync_runs
 from metadata_assets.sinks.openmetadata.places import kind_of
 from metadata_assets.sinks.openmetadata.quality import sync_tests

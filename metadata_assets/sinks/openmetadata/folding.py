@@ -1,0 +1,66 @@
+"""The whole value that a DataHub patch leads to. Files that `datahub ingest` wrote hold many."""
+
+from typing import Any
+
+import msgspec
+
+from metadata_assets.sinks.openmetadata.client import Json, RefusedError
+
+# DataHub's paths name a list's items by a key. These are the fields that hold it.
+_KEYS = {
+    "upstreams": "dataset",
+    "tags": "tag",
+    "terms": "urn",
+    "owners": "owner",
+    "inputDatasetEdges": "destinationUrn",
+    "outputDatasetEdges": "destinationUrn",
+    "inputDatajobEdges": "destinationUrn",
+}
+_URN_LISTS = ("domains", "siblings", "inputDatasets", "outputDatasets", "inputDatajobs")
+
+
+class _Operation(msgspec.Struct):
+    op: str
+    path: str
+    value: Any = None
+
+
+class _KeyedPatch(msgspec.Struct):
+    patch: list[_Operation]
+
+
+def folded(value: str | None, patch: str) -> str:
+    try:
+        document = msgspec.json.decode(value or "{}", type=Json)
+        decoded = msgspec.json.decode(patch, type=list[_Operation] | _KeyedPatch)
+        for operation in decoded.patch if isinstance(decoded, _KeyedPatch) else decoded:
+            _apply(document, operation)
+    except (msgspec.DecodeError, AttributeError, TypeError, ValueError) as error:
+        raise RefusedError(f"a patch is malformed: {error}") from None
+    return msgspec.json.encode(document).decode()
+
+
+def _apply(document: Json, operation: _Operation) -> None:
+    steps = operation.path.split("/")[1:]
+    name, *keys = (step.replace("~1", "/").replace("~0", "~") for step in steps)
+    added = [] if operation.op == "remove" else [operation.value]
+    subject = next((key for key in keys if key.startswith("urn:li:")), None)
+    held = document.get(name) or []
+    if not keys:
+        document.pop(name, None)
+        if added:
+            document[name] = operation.value
+    elif name == "customProperties":
+        others = {key: text for key, text in dict(held).items() if key != keys[0]}
+        document[name] = others | ({keys[0]: operation.value} if added else {})
+    elif name == "fineGrainedLineages":
+        _, column, _, upstream = keys  # after the transformation and the query
+        kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
+        pair = {"downstreams": [column], "upstreams": [upstream], **kinds}
+        document[name] = [item for item in held if item != pair] + [pair for _ in added]
+    elif name in _KEYS:
+        document[name] = [item for item in held if item.get(_KEYS[name]) != subject] + added
+    elif name in _URN_LISTS:
+        document[name] = [item for item in held if item != subject] + [subject for _ in added]
+    elif name in ("fields", "editableSchemaFieldInfo"):
+        raise RefusedError("a patch of single fields is not supported. Send the whole aspect.")
