@@ -69,7 +69,7 @@ class LogBacklog:
         self.end_row = self._first_second_write() if self.merges else log.end_row
 
     def batches(self, where: RowFilter | None = None) -> Iterator[pa.RecordBatch]:
-        wanted = all_of(self._is_selected, self._is_worth_sending, where)
+        wanted = all_of(where, self._is_selected, self._is_worth_sending)
         assert wanted
         retries = (batch.filter(wanted(batch)) for batch in self.log.take(self.retry_rows))
         pending = self.log.scan(self._cursor.next_row, self.end_row, where=wanted)

@@ -48,7 +48,7 @@ def all_of(*filters: RowFilter | None) -> RowFilter | None:
     def combined(batch: pa.RecordBatch) -> pa.BooleanArray:
         mask = pa.repeat(True, len(batch))
         for row_filter in filter(None, filters):
-            if (matches := row_filter(batch)) is not None:
+            if mask.true_count and (matches := row_filter(batch)) is not None:
                 mask = pc.and_(mask, matches)
         return mask
 
