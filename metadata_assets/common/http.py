@@ -82,7 +82,7 @@ class HttpClient:
         # Requests go straight to an adapter. A session would look up proxies and CA bundles at
         # every call, keep cookies, follow redirects, and let ~/.netrc replace our credentials.
         with requests.Session() as session:
-            self._environment = session.merge_environment_settings(
+            self._environment: Mapping[str, Any] = session.merge_environment_settings(
                 base_url, {}, None, self._tls.verify, None
             )
         retry = Retry(

@@ -61,7 +61,8 @@ class RestReader:
         try:
             config = response.json()
             if config["noCode"] == "true":
-                return str(config.get("versions", {}).get("acryldata/datahub", {}).get("version"))
+                release = config.get("versions", {}).get("acryldata/datahub", {})
+                return str(release.get("version", "an unknown version"))
         except (ValueError, KeyError, TypeError):
             pass
         raise IngestError(

@@ -15,10 +15,7 @@ from metadata_assets.sinks.base import Backlog, Difference, Receipt, Sink
 from metadata_assets.sinks.datahub.config import RestSinkConfig
 from metadata_assets.sinks.datahub.dispatch import Dispatcher
 from metadata_assets.sinks.datahub.outage import OutageWatch
-from metadata_assets.sinks.datahub.prerequisites import (
-    is_ordinary,
-    prerequisite_stages,
-)
+from metadata_assets.sinks.datahub.prerequisites import is_ordinary, prerequisite_stages
 from metadata_assets.sinks.datahub.read_back import ReadBack
 from metadata_assets.sinks.datahub.rest_delivery import RestDelivery
 from metadata_assets.sinks.datahub.rest_reader import RestReader, UnreadableError

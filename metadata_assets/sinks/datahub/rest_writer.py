@@ -1,6 +1,7 @@
 """Sending one request's worth of writes through Rest.li, and finding out which were refused."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from urllib.parse import quote
 
 import msgspec
@@ -25,6 +26,7 @@ _AMBIGUOUS_STATUSES = (403, 500)  # one row's fault, or every row's
 _NO_SUCH_ACTION_STATUSES = (400, 404, 405)
 
 _encode = msgspec.json.Encoder().encode
+_entity_type = lru_cache(maxsize=1024)(entity_type)  # an entity's aspects mostly come together
 
 
 class _Aspect(msgspec.Struct, rename="camel", gc=False):
@@ -46,7 +48,7 @@ def _proposal(write: Write) -> _Proposal:
     # Rest.li reads this string as bytes, one to a character.
     value = write.value if write.value.isascii() else write.value.encode().decode("latin-1")
     return _Proposal(
-        entity_type(write.urn),
+        _entity_type(write.urn),
         write.urn,
         write.change_type,
         write.aspect,
