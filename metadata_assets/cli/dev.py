@@ -1,6 +1,7 @@
 """The `dev` command."""
 
 import os
+import signal
 import socket
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from metadata_assets.store.home import HOME_VARIABLE, RECIPES_VARIABLE
 from metadata_assets.store.store import Store
 
 HOST = "127.0.0.1"
+GRAPH_PAGE = "/locations/catalog/asset-groups/catalog"
 
 
 def dev(recipes: Path | None, port: int, graph: Sequence[str], graph_limit: int | None) -> NoReturn:
@@ -36,6 +38,7 @@ def dev(recipes: Path | None, port: int, graph: Sequence[str], graph_limit: int 
 
     say(f"Recipes: {recipes}")
     say(f"Open http://{HOST}:{port} in a few seconds. Ctrl-C stops it.", "bold")
+    say(f"The lineage graph fills in after the first runs: http://{HOST}:{port}{GRAPH_PAGE}")
     environment = {
         **os.environ,
         **selection.as_environment(),
@@ -47,7 +50,10 @@ def dev(recipes: Path | None, port: int, graph: Sequence[str], graph_limit: int 
     command = [
         *(sys.executable, "-W", "ignore:Function `dev_command`", "-m", "dagster", "dev"),
         *("--workspace", str(WORKSPACE), "--host", HOST, "--port", str(port)),
-        *("--log-level", "warning"),
+        # Below this level, Dagster warns that a checkout's dagster.yaml is unused. We copy it.
+        *("--log-level", "error"),
     ]
     sys.stdout.flush()
+    # A script's background job starts with this ignored, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, environment)

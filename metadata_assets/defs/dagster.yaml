@@ -4,6 +4,10 @@ telemetry:
 nux:
   enabled: false
 
+# Otherwise each run prints all its events to the terminal. The UI shows them either way.
+python_logs:
+  python_log_level: INFO
+
 run_queue:
   max_concurrent_runs: 4
 
