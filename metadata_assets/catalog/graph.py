@@ -38,7 +38,7 @@ class GraphAsset(msgspec.Struct):
     columns: list[GraphColumn]
     column_count: int
     tests: list[tuple[str, str]]  # those that did not succeed come first
-    jobs: list[tuple[str, str]]  # the platform and name of those that write it
+    jobs: list[tuple[str, str]]  # the tool and name of those that write it
     links: dict[str, str]
     parents: list[Key]
     looping_parents: list[str]  # left out of `parents` to break a cycle
@@ -79,7 +79,7 @@ def build_graph(
             columns=list(_columns(catalog, node)),
             column_count=len(node.columns),
             tests=tests[:MAX_TESTS],
-            jobs=sorted({(job.platform, job.name) for job in jobs}),
+            jobs=sorted({(job.tool, job.name) for job in jobs}),
             links=links(node),
             parents=[keys[urn] for urn in parents[node.urn]],
             looping_parents=[catalog.node(urn).name for urn in cut.get(node.urn, [])],
@@ -121,10 +121,11 @@ def _unique_keys(nodes: Sequence[Node]) -> dict[str, Key]:
     owners: dict[Key, str] = {}
     for node in sorted(nodes, key=lambda n: (n.members[0].env != "PROD", "dbt" not in n.platforms)):
         entity = node.members[0]
-        parts = node.name.split(".") if node.type == "dataset" else [node.name]
-        plain = (entity.platform, *parts)
+        plain = (entity.platform, node.name)  # the UI labels a node with the last part alone
         digest = xxh3_64_hexdigest(node.urn.encode())[:8]
-        suffixed = [(*plain[:-1], f"{plain[-1]} ({end})") for end in (entity.env, digest) if end]
+        suffixed = [
+            (entity.platform, f"{node.name} ({end})") for end in (entity.env, digest) if end
+        ]
         choices = [entity.facts.asset_key if entity.platform == "dbt" else (), plain, *suffixed]
         usable = (tuple(filter(None, choice)) for choice in choices)
         owners[next((key for key in usable if key and key not in owners), (node.urn,))] = node.urn

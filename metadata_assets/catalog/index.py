@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -73,6 +74,11 @@ class Index:
     def __init__(self, store: Store, connection: sqlite3.Connection) -> None:
         self._store = store
         self._connection = connection
+
+    @cached_property
+    def source_types(self) -> dict[str, str]:
+        records = {name: self._store.state(name).record() for name in self._store.recipe_names()}
+        return {name: record.identity.split()[0] for name, record in records.items() if record}
 
     def query(self, statement: str, parameters: Any = ()) -> sqlite3.Cursor:
         return self._connection.execute(statement, parameters)

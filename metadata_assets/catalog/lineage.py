@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from metadata_assets.catalog.entities import Entity
 from metadata_assets.catalog.facts import column_name
-from metadata_assets.catalog.nodes import OPPOSITE, Catalog, Direction, Edge, Node
+from metadata_assets.catalog.nodes import OPPOSITE, Catalog, Direction, Edge, Job, Node
 from metadata_assets.common.errors import RecipeError
 
 _CONSUMERS = ("chart", "dashboard")
@@ -21,7 +20,7 @@ class Step:
     column: str | None
     depth: int = 0
     parent: "Step | None" = None
-    jobs: list[Entity] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
     is_repeat: bool = False
     children: list["Step"] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from metadata_assets.catalog.entities import Entity, overlaid
 from metadata_assets.catalog.facts import Column
@@ -47,12 +47,18 @@ class Node:
         return self.kind if self.kind.startswith(platform) else f"{platform} {self.kind}"
 
 
+class Job(NamedTuple):
+    urn: str
+    name: str
+    tool: str
+
+
 @dataclass
 class Edge:
     """The way from one node to a neighbour. A job between two tables is part of their edge."""
 
     node: Node
-    jobs: list[Entity] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
     columns: list[tuple[str, str]] = field(default_factory=list)  # here, and at the neighbour
     only_columns: bool = True  # nothing but column lineage says so
 
@@ -139,9 +145,14 @@ class Catalog:
             edge = edges.setdefault(other.urn, Edge(other))
             edge.columns += columns
             edge.only_columns &= bool(columns)
-            if job and job not in edge.jobs:
-                edge.jobs.append(job)
+            if job and all(job.urn != known.urn for known in edge.jobs):
+                edge.jobs.append(Job(job.urn, job.name, self._tool(job)))
         return sorted(edges.values(), key=lambda edge: (edge.node.name, edge.node.urn))
+
+    def _tool(self, job: Entity) -> str:
+        """A Lakeflow job's URN says only `databricks`, but the recipe that wrote it knows."""
+        is_lakeflow = any(self.index.source_types.get(name) == "lakeflow" for name in job.recipes)
+        return "lakeflow" if is_lakeflow else job.platform
 
     def _neighbours(
         self, node: Node, direction: Direction

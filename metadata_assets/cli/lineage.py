@@ -55,7 +55,7 @@ def _show_tree(found: Walk) -> None:
 
 
 def _line(step: Step) -> str:
-    notes = [step.node.caption, *(f"via {job.platform} {job.name}" for job in step.jobs)]
+    notes = [step.node.caption, *(f"via {job.tool}: {job.name}" for job in step.jobs)]
     if step.parent and step.parent.column and not step.column:
         notes.append("columns unknown")
     if step.is_repeat:

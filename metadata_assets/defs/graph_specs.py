@@ -16,7 +16,7 @@ MAX_KINDS = 3
 
 
 def asset_spec(asset: GraphAsset) -> dg.AssetSpec:
-    kinds = [*asset.platforms, *(platform for platform, _ in asset.jobs), asset.kind]
+    kinds = [*asset.platforms, *(tool for tool, _ in asset.jobs), asset.kind]
     owners = (
         owner if is_valid_owner(owner) else f"team:{owner}" for owner in asset.owners if owner
     )
@@ -70,7 +70,7 @@ def _metadata(asset: GraphAsset) -> Metadata:
         "name": asset.name,
         "URN": " ".join(asset.urns),
         "tags": ", ".join(asset.labels),
-        "written by": ", ".join(f"{name} ({platform})" for platform, name in asset.jobs),
+        "written by": ", ".join(f"{name} ({tool})" for tool, name in asset.jobs),
         "also made from (not drawn: it would close a cycle)": ", ".join(asset.looping_parents),
     }
     metadata |= {label: text for label, text in texts.items() if text}

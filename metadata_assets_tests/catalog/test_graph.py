@@ -23,7 +23,7 @@ def names(built):
 def test_twins_are_one_asset_under_dagster_dbts_key():
     ingest(*shop())
     assets = {asset.key: asset for asset in graph().assets}
-    bronze, source = ("dbt", "main", "bronze", "orders"), ("mssql", "shop", "dbo", "orders")
+    bronze, source = ("dbt", "main.bronze.orders"), ("mssql", "shop.dbo.orders")
     assert {key: asset.parents for key, asset in assets.items()} == {
         ("looker", "Sales"): [("gold", "revenue")],
         ("gold", "revenue"): [bronze],
@@ -45,7 +45,7 @@ def test_keys_never_collide_and_production_keeps_the_plain_one():
     )
     assert [asset.key for asset in graph().assets] == [
         ("orders",),
-        ("dbt", "b", "orders"),
+        ("dbt", "b.orders"),
         ("hive", "t (DEV)"),
         ("hive", "t"),
     ]

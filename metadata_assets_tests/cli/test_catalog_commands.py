@@ -46,7 +46,7 @@ def test_lineage_as_a_tree_and_as_json():
     assert printed("lineage", "bronze.orders", "--column", "TOTAL").splitlines() == [
         "main.bronze.orders.TOTAL (dbt+databricks source)",
         "Upstream:",
-        "└── shop.dbo.orders.Total (mssql dataset, via lakeflow Copy orders)",
+        "└── shop.dbo.orders.Total (mssql dataset, via lakeflow: Copy orders)",
         "Downstream:",
         "└── main.gold.revenue.amount (dbt+databricks model)",
         "    └── Sales (looker dashboard, columns unknown)",
