@@ -19,7 +19,7 @@ class DatasetKey(NamedTuple):
 
 def escape(component: str) -> str:
     """Percent-encode the few characters that DataHub reserves inside a component."""
-    return component.translate(_ESCAPE_TABLE)
+    return component if component.isidentifier() else component.translate(_ESCAPE_TABLE)
 
 
 def unescape(component: str) -> str:
