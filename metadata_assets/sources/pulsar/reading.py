@@ -33,7 +33,7 @@ class ClusterReading:
         self._unreadable: list[Unreadable] = []
         self._unread: list[str] = []
         self._dormant: set[Topic] = set()
-        self._missing: dict[str, str] = dict(context.memory[MISSING]) if self._scope else {}
+        self._missing: dict[str, str] = {}
 
     def run(self) -> Reading:
         for batch in to_batches(self._proposals()):
@@ -56,7 +56,6 @@ class ClusterReading:
             elif topic in self._dormant and details.schema is None:
                 self._note_gone(topic.name, [urn])
                 continue
-            self._note_gone(topic.name, [])
             self._context.report.count("topics read")
             yield from self._ledger.proposals(topic, details)
 
@@ -107,8 +106,6 @@ class ClusterReading:
     def _note_gone(self, place: str, urns: Collection[str]) -> None:
         if urns:
             self._missing[place] = fingerprint(urns)
-        else:
-            self._missing.pop(place, None)
 
     def _note_field_changes(self, batch: pa.RecordBatch) -> None:
         positions = {
@@ -123,8 +120,14 @@ class ClusterReading:
 
 
 def _scope(context: ReadContext) -> Scope | None:
-    """What the sensor asked for, and what is set aside: skipping that would retire it."""
+    """What the sensor asked for, and what earlier runs left open, which this one would close."""
     failing = context.memory.get(FAILING)
     if context.hint is None or failing is None:
         return None
-    return Scope(context.hint) | Scope(failing)
+    missing = Scope()
+    for place in context.memory[MISSING]:
+        if topic := Topic.parse(place):
+            missing.add_topic(topic)
+        else:
+            missing.add_listing(place)
+    return Scope(context.hint) | Scope(failing) | missing

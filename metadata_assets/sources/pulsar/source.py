@@ -63,7 +63,7 @@ class PulsarSource(Source[PulsarConfig]):
     kind = "pulsar"
 
     def identity(self) -> str:
-        return f"Pulsar at {public_url(self.config.web_service_url)}"
+        return public_url(self.config.web_service_url)
 
     def streams(self) -> Sequence[Stream]:
         return [TopicStream(self.config)]

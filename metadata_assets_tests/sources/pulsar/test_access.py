@@ -166,6 +166,7 @@ def secure(tmp_path):
         yield broker, {option: f"{option}.pem" for option in files}
 
 
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 def test_tls_with_a_client_certificate(tmp_path, secure):
     broker, options = secure
 

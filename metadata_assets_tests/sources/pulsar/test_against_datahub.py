@@ -11,8 +11,8 @@ from metadata_assets_tests.servers.support import corpus
 from metadata_assets_tests.sources.pulsar.avro_strategies import avro_records
 from metadata_assets_tests.sources.pulsar.support import (
     ORDER,
-    aspects,
     ask_peer,
+    aspects,
     native_protobuf,
     recipe,
 )

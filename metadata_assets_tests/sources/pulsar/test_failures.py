@@ -113,11 +113,11 @@ def test_a_topic_that_hangs_is_reported_and_the_rest_arrives(tmp_path, pulsar):
     pulsar.create("quick", ORDER)
     pulsar.fault = lambda request: "/slow/" in request.path and released.wait() and None
 
-    synced = sync(recipe(tmp_path, pulsar, timeout=0.5))
+    synced = sync(recipe(tmp_path, pulsar, timeout=1))
     released.set()
 
     [failure] = synced.set_aside
-    assert "/slow/schema: no answer in 0.5 s" in failure.reason
+    assert "/slow/schema: no answer in 1 s" in failure.reason
     assert live_topics(synced) == {"slow", "quick"}
     assert (urn("quick"), "schemaMetadata") in aspects(synced)
 

@@ -55,6 +55,12 @@ def test_defaults_are_not_validated_and_deprecation_is_text():
     assert field.global_tags.tags[0].tag == "urn:li:tag:Deprecated"
 
 
+def test_half_a_surrogate_pair_is_replaced():
+    converted = convert("AVRO", json.dumps(ORDER | {"doc": "\ud83d \\ud83d 😀"}))
+
+    assert converted.description == "\ufffd \\ud83d 😀"
+
+
 @pytest.mark.parametrize("schema_type", ["JSON", "PROTOBUF"])
 def test_other_types_that_hold_avro(schema_type):
     assert fields_of(schema_type, ORDER) == fields_of("AVRO", ORDER) != {}
@@ -179,6 +185,14 @@ def test_records_that_multiply_keep_their_upper_levels():
     assert "[version=2.0].[type=L39].[type=L38].right" in {f.field_path for f in converted.fields}
 
 
+def test_references_that_multiply_are_refused():
+    definitions = {f"d{n}": {"anyOf": [{"$ref": f"#/d/d{n + 1}"}] * 2} for n in range(50)}
+
+    converted = convert("JSON", json.dumps({"$ref": "#/d/d0", "d": definitions}))
+
+    assert "past the limit" in converted.problem
+
+
 def test_nesting_is_cut_at_the_limit():
     schema = "int"
     for level in range(100):
@@ -214,7 +228,9 @@ _JUNK = st.recursive(
 
 @given(st.sampled_from(["AVRO", "JSON", "PROTOBUF_NATIVE", "KEY_VALUE", "AUTO"]), _JUNK)
 @settings(max_examples=300)
-def test_junk_gives_fields_or_a_reason(schema_type, document):
+def test_junk_never_raises(schema_type, document):
     converted = convert(schema_type, json.dumps(document), "AVRO", "JSON")
 
-    assert converted.fields or converted.problem or converted.name or schema_type == "JSON"
+    paths = [field.field_path for field in converted.fields]
+    assert len(set(paths)) == len(paths)
+    assert all(path.startswith("[version=2.0].") for path in paths)

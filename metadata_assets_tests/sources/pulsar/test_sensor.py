@@ -115,8 +115,8 @@ def test_one_small_run_leaves_nothing_for_a_full_one(pulsar, watch, change):
 
 def test_too_many_changes_for_a_hint_are_all_read(pulsar, watch):
     watcher = watch()
-    for number in range(60):
-        pulsar.create(f"shop/{'long-' * 8}{number}/orders")
+    for number in range(20):
+        pulsar.create(f"shop/{'long-' * 25}{number}/orders")
 
     assert watcher.poll().hint is None
     watcher.follow()
@@ -155,9 +155,23 @@ def test_deletions_that_are_not_acted_on_launch_one_run_at_most(pulsar, watch):
     assert "fail-safe" in "".join(watcher.follow().report.failures)
     assert not watcher.poll().changed
 
+    pulsar.create("lab/x/elsewhere")
+    assert "fail-safe" in "".join(watcher.follow().report.failures)
+    assert not watcher.poll().changed
+
     pulsar.delete("b")
     assert watcher.poll().changed
     assert not watch(stateful_ingestion={"remove_stale_metadata": False}).poll().changed
+
+
+def test_a_topic_can_be_deleted_twice(pulsar, watch):
+    watcher = watch()
+
+    for change in (pulsar.delete, pulsar.create, pulsar.delete):
+        change("a")
+        watcher.follow()
+
+    assert sync(watcher.path).logged == 0
 
 
 def test_unloading_is_quiet_and_deleting_is_not(pulsar, watch):

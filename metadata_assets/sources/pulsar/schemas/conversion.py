@@ -1,12 +1,13 @@
 """From a schema as the broker returns it to its name, description and fields."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from metadata_assets.model.aspects import SchemaField
 from metadata_assets.sources.pulsar.schemas.avro import parse_avro
-from metadata_assets.sources.pulsar.schemas.fields import MAX_DEPTH, MAX_FIELDS, flatten
+from metadata_assets.sources.pulsar.schemas.fields import LIMITS, flatten
 from metadata_assets.sources.pulsar.schemas.json_schema import parse_json_schema
 from metadata_assets.sources.pulsar.schemas.tree import Node, Parsed, SchemaError, logical
 
@@ -24,6 +25,10 @@ _TEMPORAL = {
     **dict.fromkeys(("TIME", "LOCAL_TIME"), "time-millis"),
     **dict.fromkeys(("TIMESTAMP", "INSTANT", "LOCAL_DATE_TIME"), "timestamp-millis"),
 }
+# Half of a surrogate pair is valid in Java's strings, and cannot be written as UTF-8.
+_ESCAPE = re.compile(
+    r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<lone>ud[89a-f][0-9a-f]{2}))", re.IGNORECASE
+)
 
 
 @dataclass
@@ -56,6 +61,7 @@ def convert(
 
 
 def _load(data: str) -> Any:
+    data = _ESCAPE.sub(lambda found: "\ufffd" if found["lone"] else found[0], data)
     try:
         # Java's parser lets NaN defaults and raw line breaks through, which msgspec would not.
         return json.loads(data.removeprefix("\ufeff"), strict=False)
@@ -70,9 +76,7 @@ def _add(converted: Converted, schema_type: str, document: Any, *, is_key: bool)
     converted.name = parsed.name or converted.name
     converted.description = parsed.root.doc or converted.description
     if not complete:
-        converted.problem = (
-            f"its deepest levels are past the limit of {MAX_FIELDS:,} fields or {MAX_DEPTH} levels"
-        )
+        converted.problem = f"its deepest levels are past the limit of {LIMITS}"
 
 
 def _parse(schema_type: str, document: Any) -> Parsed:

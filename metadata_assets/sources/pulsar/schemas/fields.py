@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from metadata_assets.model.aspects import FieldType, GlobalTags, SchemaField, TagAssociation
@@ -11,8 +12,9 @@ from metadata_assets.sources.pulsar.schemas.tree import Member, Node, SchemaErro
 
 # Records that are used many times multiply, and DataHub refuses an aspect over 16 MB.
 MAX_FIELDS = 20_000
-MAX_PATH_CHARACTERS = 6_000_000  # of all paths together
+MAX_CHARACTERS = 6_000_000  # of all paths, descriptions and properties together
 MAX_DEPTH = 64
+LIMITS = f"{MAX_FIELDS:,} fields, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
 
 _KINDS = {
     **dict.fromkeys(("int", "long", "float", "double"), "Number"),
@@ -43,7 +45,7 @@ class _TooLargeError(Exception):
 
 def flatten(root: Node, *, is_key: bool = False) -> Flattened:
     """Every field or, past the limits, every field down to the deepest level that fits."""
-    with suppress(_TooLargeError):
+    with suppress(_TooLargeError, RecursionError):
         return _DataHubWalk(root, is_key, MAX_DEPTH).run()
     with suppress(_TooLargeError):
         return _Walk(root, is_key, MAX_DEPTH).run()
@@ -52,7 +54,7 @@ def flatten(root: Node, *, is_key: bool = False) -> Flattened:
         for depth in range(1, MAX_DEPTH):
             fitting = _Walk(root, is_key, depth).run()
     if fitting is None:
-        raise SchemaError(f"its top level alone is over the limit of {MAX_FIELDS:,} fields")
+        raise SchemaError(f"its top level alone is past the limit of {LIMITS}")
     return fitting
 
 
@@ -105,13 +107,13 @@ class _Walk:
         self._open.pop()
 
     def _emit(self, path: str, member: Member, node: Node, outer: Sequence[str]) -> None:
+        field = _field(path, member, _native_type(node, outer), self._is_key)
         self._emitted += 1
-        self._characters += len(path)
-        if self._emitted > MAX_FIELDS or self._characters > MAX_PATH_CHARACTERS:
+        self._characters += len(path) + len(field.description or "") + len(field.json_props or "")
+        if self._emitted > MAX_FIELDS or self._characters > MAX_CHARACTERS:
             raise _TooLargeError
         # Two enums in a union share a path, and DataHub refuses a schema with duplicates.
-        if path not in self._fields:
-            self._fields[path] = _field(path, member, _native_type(node, outer), self._is_key)
+        self._fields.setdefault(path, field)
 
 
 class _DataHubWalk(_Walk):
@@ -163,9 +165,14 @@ def _field(path: str, member: Member, native_type: str, is_key: bool) -> SchemaF
     )
 
 
+@cache
+def _simple_type(name: str) -> FieldType:
+    return FieldType.named(name)
+
+
 def _field_type(node: Node, logical_type: str) -> FieldType:
     if node.kind not in ("array", "map"):
-        return FieldType.named(_LOGICAL_TYPES.get(logical_type) or _KINDS[node.kind])
+        return _simple_type(_LOGICAL_TYPES.get(logical_type) or _KINDS[node.kind])
     element = node.members[0]
     element_type = str(element.properties.get("logicalType") or element.kind)
     if node.kind == "array":

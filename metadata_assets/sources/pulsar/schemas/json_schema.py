@@ -110,4 +110,5 @@ class _Parser:
         target, name = self._document, "object"
         for name in reference.split("/")[1:]:
             target = _section(target, name)
-        return self.parse(target, name)
+        node = self._by_id[reference] = self.parse(target, name)
+        return node

@@ -32,8 +32,9 @@ class Node:
 
     @property
     def nullable(self) -> bool:
-        branches = self.members if self.kind == "union" else [self]
-        return any(branch.kind == "null" for branch in branches)
+        if self.kind == "union":
+            return any(branch.kind == "null" for branch in self.members)
+        return self.kind == "null"
 
 
 @dataclass(slots=True)
