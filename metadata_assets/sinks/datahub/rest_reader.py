@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class UnreadableError(IngestError):
-    """The server does not offer this token a way to read."""
+    """The server will not answer this read, though it may still take writes."""
 
 
 class _Envelope(msgspec.Struct, gc=False):
@@ -112,7 +112,7 @@ class RestReader:
 
 
 def _decoded(response: Response, shape: type[T]) -> T:
-    if response.status_code in (403, 404, 405):
+    if response.status_code in (403, 404, 405, 500):
         raise UnreadableError(failure(response))
     if not response.ok:
         raise IngestError(failure(response))

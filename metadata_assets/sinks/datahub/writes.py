@@ -51,7 +51,7 @@ _decode_identity = msgspec.json.Decoder(EventIdentity).decode
 def event_identity(value: str | bytes) -> EventIdentity | None:
     try:
         return _decode_identity(value)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
 
 

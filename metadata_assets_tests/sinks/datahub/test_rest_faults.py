@@ -147,8 +147,9 @@ def test_a_proxy_with_a_size_limit_costs_only_the_rows_above_it(datahub, hangs_u
     assert (list(reasons(synced)), stored(datahub)) == ([urn("c")], 2)
 
 
-def test_a_token_that_cannot_read_relies_on_the_definitions_in_the_log(datahub):
-    datahub.fault = lambda request: Reply(status=403) if "batchGet" in request.path else None
+@pytest.mark.parametrize("status", [403, 500])
+def test_without_reads_the_definitions_in_the_log_are_trusted(datahub, status):
+    datahub.fault = lambda request: Reply(status=status) if "batchGet" in request.path else None
     name = "urn:li:structuredProperty:p"
     definition = {"qualifiedName": "p", "valueType": "urn:li:dataType:datahub.string"}
     synced = Publisher(datahub)(

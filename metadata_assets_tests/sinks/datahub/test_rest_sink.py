@@ -53,6 +53,7 @@ def test_a_copied_no_op_mark_does_not_keep_an_aspect_out_of_search(datahub):
     assert datahub.writes[0].system_metadata["properties"] == {"k": "v"}
 
 
+@pytest.mark.slow
 def test_the_corpus_arrives_and_verifies(datahub, tmp_path):
     folder = tmp_path / "dumps"
     folder.mkdir()
@@ -106,13 +107,13 @@ def test_events_share_a_request_unless_one_replaces_another(datahub):
 def test_no_more_rows_are_unreceipted_than_the_source_allows(datahub):
     publish = Publisher(datahub, max_per_batch=5)
     publish.source.rows_in_flight = 20
-    state, ahead = publish.pipeline.state, []
+    state, destination, ahead = publish.pipeline.state, publish.pipeline.recipe.destination, []
 
     def measure(request):
         sent = sum(len(batch["proposals"]) for batch in batches_sent(datahub))
-        ahead.append(sent - state.cursors()[datahub_name].next_row)
+        ahead.append(sent - state.cursors()[destination].next_row)
 
-    datahub_name, datahub.fault = publish.pipeline.recipe.destination, measure
+    datahub.fault = measure
     assert publish(*rows(100)).sent == 100
     assert 5 <= max(ahead) <= 20
 
