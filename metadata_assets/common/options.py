@@ -96,7 +96,10 @@ def _locate(path: str, info: ValidationInfo) -> str:
         return path
     typed = Path(path).expanduser()
     folder: Path | None = (info.context or {}).get("recipe_folder")
-    if folder and not typed.exists() and (folder / typed).exists():
+    # A glob, or a file that is not there yet, goes by the nearest folder that exists.
+    places = [typed, *typed.parents[:-1]]
+    nearest = next((p for p in places if p.exists() or (folder and (folder / p).exists())), None)
+    if folder and nearest and not nearest.exists():
         located = _Located(folder / typed)
         located.typed = str(typed)
         return located
