@@ -30,6 +30,12 @@ def to_datetime(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 
 
+def _abandon_result(connection: object, _record: object, _error: object) -> None:
+    """PyMySQL would print a traceback, from trying to finish a result on the closed socket."""
+    if result := getattr(connection, "_result", None):
+        result.unbuffered_active = False
+
+
 class Database:
     def __init__(self, connection: DatabaseConnection, query_timeout: int | None) -> None:
         self._url = connection.url()
@@ -51,6 +57,11 @@ class Database:
     def moment(self, microseconds: int) -> int | datetime:
         """A value to compare with `createdon`."""
         return microseconds if self.kind == "sqlite" else to_datetime(microseconds)
+
+    def time_in(self, unit_microseconds: int) -> sa.ColumnElement[int]:
+        """`createdon` as a whole number of units since 1970."""
+        divided_by = "DIV" if self.kind == "mysql" else "/"
+        return sa.literal_column(f"{_MICROSECONDS[self.kind]} {divided_by} {unit_microseconds}")
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -79,6 +90,7 @@ class Database:
             options["connect_args"] = defaults | (options.get("connect_args") or {})
             engine = sa.create_engine(url, **options)
             sa.event.listen(engine, "connect", self._prepare_session)
+            sa.event.listen(engine, "invalidate", _abandon_result)
             engine.connect().close()
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise IngestError(

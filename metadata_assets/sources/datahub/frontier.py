@@ -14,7 +14,7 @@ import numpy as np
 from metadata_assets.model.log_view import LogView
 from metadata_assets.sources.base import Json
 from metadata_assets.sources.datahub.rows import Row
-from metadata_assets.sources.datahub.table import MINUTE, AspectTable, Census, Mark, Span
+from metadata_assets.sources.datahub.table import MINUTE, AspectTable, Mark, Span, Tally
 
 LOOKBACK = 10 * MINUTE
 # So few rows are simply read again, which also finds a value rewritten under its old `createdon`.
@@ -25,11 +25,11 @@ MOST_REWRITES_TRACED = 50_000
 @dataclass
 class Frontier:
     mark: Mark
-    tallies: Census = field(default_factory=dict)
+    tallies: dict[int, Tally] = field(default_factory=dict)  # by minute
 
     @classmethod
     def from_json(cls, saved: Json) -> Self:
-        tallies = {minute: (count, total) for minute, count, total in saved["tallies"]}
+        tallies = {minute: Tally(*tally) for minute, *tally in saved["tallies"]}
         return cls(Mark(*saved["mark"]), tallies)
 
     def to_json(self) -> Json:
@@ -39,6 +39,10 @@ class Frontier:
     @property
     def lookback(self) -> Span:
         return Span(Mark(self._first_minute * MINUTE - 1), self.mark)
+
+    @property
+    def total(self) -> Tally:
+        return Tally(*map(sum, zip(*self.tallies.values(), strict=True)))
 
     @property
     def _first_minute(self) -> int:
@@ -52,14 +56,15 @@ class Frontier:
 
     def late_spans(self, table: AspectTable, log: LogView) -> list[Span]:
         """Where late commits may be. The tallies then count those as read."""
-        census = table.census(self.lookback)
-        suspects = list(census)
-        if sum(count for count, _ in census.values()) > FEW_ROWS:
+        if self.total.rows > FEW_ROWS:
             self._forget_rewritten(table, log)
-            suspects = [minute for minute in census if census[minute] != self.tallies.get(minute)]
-        self.tallies = census
+            if table.tally(self.lookback) == self.total:
+                return []
+        known, self.tallies = self.tallies, table.tallies_by_minute(self.lookback)
         return [
-            Span(Mark(minute * MINUTE - 1), self._end_of(minute)) for minute in sorted(suspects)
+            Span(Mark(minute * MINUTE - 1), self._end_of(minute))
+            for minute, tally in sorted(self.tallies.items())
+            if tally != known.get(minute) or self.total.rows <= FEW_ROWS
         ]
 
     def _end_of(self, minute: int) -> Mark:
@@ -74,11 +79,9 @@ class Frontier:
         self._tally([time for time in times if earliest <= time <= self.mark.time], -1)
 
     def _tally(self, times: Sequence[int], sign: int) -> None:
-        minutes, within = np.divmod(np.array(times, np.int64), MINUTE)
+        microseconds = np.array(times, np.int64)
+        minutes = microseconds // MINUTE
         for minute in np.unique(minutes[minutes >= self._first_minute]).tolist():
-            milliseconds = within[minutes == minute] // 1000
-            count, total = self.tallies.get(minute, (0, 0))
-            self.tallies[minute] = (
-                count + sign * len(milliseconds),
-                total + sign * int(milliseconds.sum()),
-            )
+            added = (microseconds[minutes == minute] // 1000).tolist()
+            rows, milliseconds = self.tallies.get(minute, Tally())
+            self.tallies[minute] = Tally(rows + sign * len(added), milliseconds + sign * sum(added))

@@ -1,6 +1,8 @@
 """The queries that we ask of `metadata_aspect_v2`. Times are microseconds since 1970."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -15,8 +17,6 @@ FETCH_ROWS = 1_000
 KEYS_PER_QUERY = 1_000
 ROWS_PER_KEY_SCAN = 100_000
 
-# For each minute, its current rows and the sum of their milliseconds within it.
-Census = dict[int, tuple[int, int]]
 Condition = sa.ColumnElement[bool]
 
 _URN, _ASPECT = sa.column("urn", sa.String), sa.column("aspect", sa.String)
@@ -43,6 +43,13 @@ class Span(NamedTuple):
     through: Mark | None = None
 
 
+class Tally(NamedTuple):
+    """Stands for a set of current rows: one that joins or leaves it changes the tally."""
+
+    rows: int = 0
+    milliseconds: int = 0  # the sum of their times
+
+
 class AspectTable:
     def __init__(self, config: DataHubSourceConfig, connection: DatabaseConnection) -> None:
         self.database = Database(connection, config.query_timeout)
@@ -61,7 +68,11 @@ class AspectTable:
         """Current rows in `createdon` order, from one query whatever their number."""
         if ranges := [self._within(span) for span in spans if span.after != span.through]:
             query = self._rows.where(_IS_CURRENT, sa.or_(*ranges))
-            yield from self._pages(query.order_by(self.database.createdon, _URN, _ASPECT))
+            if self.database.kind == "mysql" and (index := self._time_index()):
+                # The index is in this very order, yet MySQL prefers to sort the whole table.
+                query = query.with_hint(self._table, f"FORCE INDEX ({index})")
+            ordered = query.order_by(self.database.createdon, _URN, _ASPECT)
+            yield from _one_ahead(self._pages(ordered))
 
     def scan_by_key(self) -> Iterator[list[Row]]:
         """Every current row once, even if it is rewritten meanwhile."""
@@ -70,7 +81,7 @@ class AspectTable:
         )
         while True:
             rows = 0
-            for page in self._pages(query):
+            for page in _one_ahead(self._pages(query)):
                 rows += len(page)
                 yield page
             if rows < ROWS_PER_KEY_SCAN:
@@ -101,12 +112,14 @@ class AspectTable:
         statuses = (row for among in _among(urns) for row in self._all(query.where(among)))
         return {urn for urn, status in statuses if is_removal(status)}
 
-    def census(self, span: Span) -> Census:
-        minute = (self._time // sa.literal_column(str(MINUTE), sa.Integer)).label("minute")
-        milliseconds = self._time % MINUTE // 1000
-        query = self._select(minute, sa.func.count(), sa.func.sum(milliseconds))
-        rows = self._all(query.where(_IS_CURRENT, self._within(span)).group_by(minute))
-        return {int(minute): (count, int(total)) for minute, count, total in rows}
+    def tally(self, span: Span) -> Tally:
+        ((rows, milliseconds),) = self._all(self._tallying(span))
+        return Tally(rows, int(milliseconds or 0))
+
+    def tallies_by_minute(self, span: Span) -> dict[int, Tally]:
+        minute = self.database.time_in(MINUTE).label("minute")
+        groups = self._all(self._tallying(span).add_columns(minute).group_by(minute))
+        return {minute: Tally(rows, int(milliseconds)) for rows, milliseconds, minute in groups}
 
     # These three count history too, so that the index on `createdon` answers them alone.
 
@@ -127,16 +140,28 @@ class AspectTable:
 
     def missing_index(self) -> str | None:
         """The statement that would index `createdon`, if nothing does."""
-        table = self._table
-        with self.database.connect() as connection:
-            indexes = sa.inspect(connection).get_indexes(table.name, table.schema)
-            quoted = connection.dialect.identifier_preparer.format_table(table)
-        if any(str(index["column_names"][0]).lower() == "createdon" for index in indexes):
+        if self._time_index():
             return None
-        return f"CREATE INDEX timeIndex ON {quoted} (createdon);"
+        return f"CREATE INDEX timeIndex ON {self.name} (createdon);"
+
+    def _time_index(self) -> str | None:
+        """The quoted name of an index that starts with `createdon`."""
+        with self.database.connect() as connection:
+            try:
+                indexes = sa.inspect(connection).get_indexes(self._table.name, self._table.schema)
+            except sa.exc.NoSuchTableError:  # the next query says so in the server's words
+                return None
+            for index in indexes:
+                if str(index["column_names"][0]).lower() == "createdon":
+                    return connection.dialect.identifier_preparer.quote(str(index["name"]))
+        return None
 
     def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
         return sa.select(*columns).select_from(self._table)
+
+    def _tallying(self, span: Span) -> sa.Select[Any]:
+        query = self._select(sa.func.count(), sa.func.sum(self.database.time_in(1000)))
+        return query.where(_IS_CURRENT, self._within(span))
 
     def _within(self, span: Span) -> Condition:
         createdon, conditions = self.database.createdon, []
@@ -161,13 +186,14 @@ class AspectTable:
         rows = self._all(query.limit(1))
         return int(rows[0][0]) if rows else None
 
-    def _pages(self, query: sa.Select[Any]) -> Iterator[list[Row]]:
+    def _pages(self, query: sa.Select[Any]) -> Generator[list[Row]]:
         """Pages bounded in rows and bytes. Large values make the next fetch smaller."""
         page: list[Row] = []
         page_bytes, fetch_rows = 0, 16
         with self.database.connect() as connection:
             result = connection.execution_options(stream_results=True).execute(query)
-            while rows := result.fetchmany(min(fetch_rows, self._page_rows - len(page))):
+            fetch: Callable[[int], Sequence[Row]] = result.fetchmany
+            while rows := fetch(min(fetch_rows, self._page_rows - len(page))):
                 fetched_bytes = 1 + sum(len(row[2] or "") for row in rows)
                 fetch_rows = min(FETCH_ROWS, 1 + len(rows) * BATCH_BYTES // fetched_bytes)
                 page += rows
@@ -176,6 +202,15 @@ class AspectTable:
                     yield page
                     page, page_bytes = [], 0
         if page:
+            yield page
+
+
+def _one_ahead(pages: Generator[list[Row]]) -> Iterator[list[Row]]:
+    """Let the server work on the next page while we work on this one."""
+    with closing(pages), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, pages, None)
+        while page := coming.result():
+            coming = thread.submit(next, pages, None)
             yield page
 
 

@@ -24,7 +24,7 @@ from metadata_assets.sources.datahub.filters import AspectFilter
 from metadata_assets.sources.datahub.frontier import LOOKBACK, Frontier
 from metadata_assets.sources.datahub.reconciliation import PassSchedule
 from metadata_assets.sources.datahub.rows import Row
-from metadata_assets.sources.datahub.table import MINUTE, AspectTable, Mark, Span
+from metadata_assets.sources.datahub.table import AspectTable, Mark, Span
 from metadata_assets.sources.datahub.table_reader import TableReader
 from metadata_assets.sources.datahub.table_windows import Bounds, bounds_of, mark_at, readable
 
@@ -91,19 +91,14 @@ class TableStream(Stream):
     def poll(self, windows: Sequence[Window], context: ReadContext, cursor: Json) -> Poll:
         frontier = _furthest(context.memory.get("frontier"))
         unread = Span(after=frontier.mark if frontier else None)
-        census = self._table.census(unread)
-        rows = sum(count for count, _ in census.values())
-        total = sum(
-            count * minute * (MINUTE // 1000) + ms for minute, (count, ms) in census.items()
-        )
-        is_known = [rows, total] == context.memory.get("ahead")
-        if rows and not is_known and self._selects_any(unread):
+        tally = self._table.tally(unread)
+        if tally.rows and list(tally) != context.memory.get("ahead") and self._selects_any(unread):
             oldest = self._table.time_of_row(1, unread) or 0
             lag = timedelta(seconds=max(_now() - oldest, 0) // 1_000_000)
-            return Poll(True, f"{rows:,} aspects to read; lag {lag}.")
+            return Poll(True, f"Lag {lag}; aspects to read: {tally.rows:,}.")
         if frontier is None:
             return Poll(False, "The table holds nothing to copy.")
-        if self._table.census(frontier.lookback) != frontier.tallies:
+        if self._table.tally(frontier.lookback) != frontier.total:
             return Poll(True, "Rows have changed in the ten minutes before the watermark.")
         return Poll(False, f"No lag: read through createdon {readable(frontier.mark.time)}.")
 
@@ -145,7 +140,7 @@ class _WindowReading:
         frontier.advance(end)
 
     def ahead(self, watermark: Mark, stop: Mark, memory: Json) -> Reading:
-        """Rows dated in the future. A poll knows them by their number and summed milliseconds."""
+        """Rows dated in the future. Their tally tells a poll that they are not new."""
         rows = total = 0
         for page in self._table.scan(Span(watermark, stop)):
             yield from self._read(page)

@@ -167,7 +167,7 @@ def test_a_poll_gives_the_lag_and_ignores_what_is_left_out(migration):
 
     migration.table.write(dataset("new"), NOTE, {}, at=utc_now() - timedelta(hours=2))
 
-    assert migration.poll().summary.startswith("1 aspects to read; lag 2:0")
+    assert migration.poll().summary.startswith("Lag 2:0")
 
 
 @pytest.mark.parametrize("is_indexed", [True, False])
