@@ -9,6 +9,7 @@ from metadata_assets.catalog.nodes import OPPOSITE, Catalog, Direction, Edge, No
 from metadata_assets.catalog.selection import Selection, left_out, select
 
 Key = tuple[str, ...]
+Edges = dict[str, list[str]]  # the URNs of each node's parents
 
 # These keep the definitions, which Dagster's daemon fetches every minute, small.
 MAX_COLUMNS = 200
@@ -55,11 +56,14 @@ def build_graph(
 ) -> Graph:
     nodes = select(catalog, selection)
     keys = _unique_keys(nodes)
-    parents = {
-        node.urn: [e.node.urn for e in _edges(catalog, node, "upstream") if e.node.urn in keys]
-        for node in nodes
-    }
-    cut = break_cycles(parents)
+    # A user's own dbt assets draw their edges whatever we do, so a cycle is cut elsewhere.
+    models_first = sorted(nodes, key=lambda n: "dbt" not in n.platforms or n.kind == "source")
+    parents, cut = break_cycles(
+        {
+            node.urn: [e.node.urn for e in _edges(catalog, node, "upstream") if e.node.urn in keys]
+            for node in models_first
+        }
+    )
     assets = []
     for node in nodes:
         upstream = _edges(catalog, node, "upstream")
@@ -82,34 +86,30 @@ def build_graph(
             jobs=sorted({(job.tool, job.name) for job in jobs}),
             links=links(node),
             parents=[keys[urn] for urn in parents[node.urn]],
-            looping_parents=[catalog.node(urn).name for urn in cut.get(node.urn, [])],
+            looping_parents=[catalog.node(urn).name for urn in cut[node.urn]],
             hidden_neighbours=len(set(neighbours) - keys.keys()),
         )
         assets.append(asset)
     return Graph(assets, left_out(catalog, nodes))
 
 
-def break_cycles(parents: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """Take the edges that close a cycle out of `parents`, and return them."""
-    cut: dict[str, list[str]] = {}
-    on_path: dict[str, bool] = {}
-    for start in parents:
-        if start in on_path:
-            continue
-        on_path[start] = True
-        path = [(start, iter(list(parents[start])))]
-        while path:
-            child, remaining = path[-1]
-            parent = next(remaining, None)
-            if parent is None:
-                on_path[path.pop()[0]] = False
-            elif parent not in on_path:
-                on_path[parent] = True
-                path.append((parent, iter(list(parents[parent]))))
-            elif on_path[parent]:
-                parents[child].remove(parent)
-                cut.setdefault(child, []).append(parent)
-    return cut
+def break_cycles(parents: Mapping[str, list[str]]) -> tuple[Edges, Edges]:
+    """The edges kept, and those that would close a cycle. Earlier children keep theirs first."""
+    kept: Edges = {child: [] for child in parents}
+    cut: Edges = {child: [] for child in parents}
+    for child, candidates in parents.items():
+        for parent in candidates:
+            (cut if _descends(parent, child, kept) else kept)[child].append(parent)
+    return kept, cut
+
+
+def _descends(start: str, ancestor: str, parents: Edges) -> bool:
+    reached, waiting = {start}, [start]
+    while waiting and ancestor not in reached:
+        new = set(parents[waiting.pop()]) - reached
+        reached |= new
+        waiting += new
+    return ancestor in reached
 
 
 def _edges(catalog: Catalog, node: Node, direction: Direction) -> list[Edge]:

@@ -31,6 +31,7 @@ def breaking_check_result(result: BreakingChanges) -> dg.AssetCheckResult:
 def breaking_metadata(result: BreakingChanges) -> Metadata:
     metadata: Metadata = {"breaking changes": len(result.breakages)}
     if result.breakages:
+        metadata["first of them"] = str(result.breakages[0])  # the table is behind a click
         rows = (row for breakage in result.breakages for row in _rows(breakage))
         metadata["what they affect"] = table(["Change", "Affects", "Columns", "Owners"], rows)
     if result.unchecked:

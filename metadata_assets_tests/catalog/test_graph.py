@@ -8,7 +8,7 @@ from metadata_assets.catalog.graph import break_cycles, build_graph
 from metadata_assets.catalog.selection import choose_selection
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.model.urns import dataset_urn
-from metadata_assets_tests.catalog.building import aspect, catalog, ingest, shop, status
+from metadata_assets_tests.catalog.building import aspect, catalog, ingest, made_from, shop, status
 
 
 def graph(*patterns, limit=None):
@@ -32,6 +32,14 @@ def test_twins_are_one_asset_under_dagster_dbts_key():
     }
     assert assets[bronze].jobs == [("lakeflow", "Copy orders")]
     assert assets["gold", "revenue"].columns[0].upstreams == ["main.bronze.orders.TOTAL"]
+
+
+def test_a_cycle_is_not_cut_at_a_dbt_model():
+    ingest(made_from("dbt:model", "app:table"), made_from("app:table", "dbt:model"))
+    assert [(asset.parents, asset.looping_parents) for asset in graph().assets] == [
+        ([], ["model"]),
+        ([("app", "table")], []),
+    ]
 
 
 def test_keys_never_collide_and_production_keeps_the_plain_one():
@@ -75,8 +83,8 @@ def test_a_limit_out_of_range_is_refused(limit):
 
 @given(st.sets(st.tuples(st.sampled_from("abcdef"), st.sampled_from("abcdef"))))
 def test_breaking_cycles_cuts_only_edges_that_close_one(edges):
-    parents = {child: sorted(p for c, p in edges if c == child) for child in "abcdef"}
-    cut = {(child, p) for child, lost in break_cycles(parents).items() for p in lost}
+    parents, lost = break_cycles({n: sorted(p for c, p in edges if c == n) for n in "abcdef"})
+    cut = {(child, p) for child in lost for p in lost[child]}
     assert {(child, p) for child in parents for p in parents[child]} == edges - cut
     ancestors = {}
     for name in TopologicalSorter(parents).static_order():
