@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
@@ -63,6 +64,7 @@ class Project:
 def load_project(files: ProjectFiles) -> Project:
     """Read every artifact before anything is emitted, so that a broken one changes nothing."""
     project = _read_manifest(files.manifest)
+    _complete_sql(project, iter(files.earlier_manifests))
     if files.later_manifest:
         for node in _read_manifest(files.later_manifest).nodes.values():
             if node.resource_type == "test" and project.nodes.keys() >= set(node.depends_on.nodes):
@@ -80,6 +82,15 @@ def load_project(files: ProjectFiles) -> Project:
 
 def milliseconds(moment: datetime) -> int:
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _complete_sql(project: Project, manifests: Iterator[Artifact]) -> None:
+    """Each dbt command compiles only the nodes that it runs."""
+    models = [node for node in project.nodes.values() if node.resource_type == "model"]
+    while not all(node.compiled_code for node in models) and (artifact := next(manifests, None)):
+        for id_, earlier in _read_manifest(artifact).nodes.items():
+            if node := project.nodes.get(id_):
+                node.compiled_code = node.compiled_code or earlier.compiled_code
 
 
 def _read_manifest(artifact: Artifact) -> Project:

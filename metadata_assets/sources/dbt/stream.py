@@ -24,6 +24,8 @@ from metadata_assets.sources.dbt.mapping.projects import ProjectMapper
 from metadata_assets.sources.dbt.mapping.view import ProjectView
 from metadata_assets.sources.dbt.project import Project, load_project
 
+BYTES_WORTH_WARMING_UP = 1 << 20
+
 
 class ProjectStream(SnapshotStream):
     description = "One row is an aspect of a dbt node, of its warehouse table, or of a test."
@@ -58,6 +60,8 @@ class ProjectStream(SnapshotStream):
         instances: set[str] = set()
         tracer = Tracer(context.cache_folder, self._config.parsing_timeout_seconds)
         with closing(tracer):
+            if sum(files.manifest.size for files in projects) > BYTES_WORTH_WARMING_UP:
+                tracer.warm_up()
             for files in projects:
                 try:
                     project = load_project(files)

@@ -57,6 +57,13 @@ def test_a_last_step_that_generates_docs_hides_no_result(dbt_cloud, recipe):
     assert link.endswith("/projects/1/environments/production/details/model.shop.orders")
 
 
+def test_sql_comes_from_the_step_that_compiled_it(dbt_cloud, recipe):
+    compiled = model("mart", "select id from db.main.orders", [ORDERS])
+    dbt_cloud.add_run(step(ORDERS, compiled), step(ORDERS, compiled | {"compiled_code": None}))
+
+    assert Logged(sync(recipe())).edges(dbt_urn("mart")) == {"id": {"orders.id"}}
+
+
 def test_a_failed_run_gives_results_and_new_tests_but_no_models(dbt_cloud, recipe):
     dbt_cloud.add_run(step(ORDERS))
     pipeline = sync(recipe()).pipeline

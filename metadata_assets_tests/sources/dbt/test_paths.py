@@ -77,6 +77,20 @@ def test_a_glob_finds_projects_that_are_their_own_instances(tmp_path):
     assert "a project name of its own" in sync(recipe).problems
 
 
+def test_globs_and_files_still_to_come_are_looked_for_beside_the_recipe(tmp_path):
+    save(tmp_path / "out/manifest.json", manifest(ORDERS, UNIQUE))
+    config = {
+        "manifest_path": "out/manifest.json",
+        "run_results_paths": ["out/run_results*.json"],
+        "target_platform": "postgres",
+    }
+    pipeline = sync(write_recipe(tmp_path, "dbt", config)).pipeline
+
+    save(tmp_path / "out/run_results.json", results((UNIQUE, "pass")))
+
+    assert has_news(pipeline)
+
+
 class FileServer(HttpDouble):
     def __init__(self, **arguments):
         super().__init__(**arguments)

@@ -92,11 +92,7 @@ class _Walk:
 
         tables = (node for node in tree.walk(prune=is_inlined) if isinstance(node, exp.Table))
         return sorted(
-            {
-                ".".join(table_path(node))
-                for node in tables
-                if node.db and not self._parent(node) and not node.find_ancestor(exp.Lateral)
-            }
+            {".".join(table_path(node)) for node in tables if node.db and not self._parent(node)}
         )
 
     def query(self, node: Tree, ctes: Ctes, outer: Scope | None) -> Relation:

@@ -35,6 +35,11 @@ class Tracer:
             self._cached = msgspec.msgpack.decode(content, type=dict[str, bytes])
         self._saved_keys = set(self._cached)
 
+    def warm_up(self) -> None:
+        """Lets the first worker load sqlglot while the artifacts are being read."""
+        self._workers.append(_Worker(self._timeout_seconds))
+        self._workers[0].start()
+
     def trace(self, questions: Sequence[Question]) -> list[Answer]:
         lines = list(map(msgspec.json.encode, questions))
         keys = [xxh3_128_hexdigest(self._edition + line) for line in lines]
@@ -83,8 +88,7 @@ class _Worker:
         self._command = [sys.executable, "-P", "-m", module, str(timeout_seconds)]
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, line: bytes) -> bytes:
-        """The reply, which is empty if the process ended without one."""
+    def start(self) -> subprocess.Popen[bytes]:
         self._process = self._process or subprocess.Popen(
             self._command,
             stdin=subprocess.PIPE,
@@ -92,12 +96,16 @@ class _Worker:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
-        assert self._process.stdin and self._process.stdout
-        reply = b""
+        return self._process
+
+    def ask(self, line: bytes) -> bytes:
+        """The reply, which is empty if the process ended without one."""
+        process, reply = self.start(), b""
+        assert process.stdin and process.stdout
         with suppress(BrokenPipeError):
-            self._process.stdin.write(line + b"\n")
-            self._process.stdin.flush()
-            reply = self._process.stdout.readline()
+            process.stdin.write(line + b"\n")
+            process.stdin.flush()
+            reply = process.stdout.readline()
         if reply.endswith(b"\n"):
             return reply
         self.stop()

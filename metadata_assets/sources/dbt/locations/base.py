@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -43,6 +43,7 @@ class ProjectFiles:
     catalog: Artifact | None = None
     sources: Artifact | None = None
     run_results: Sequence[Artifact] = ()
+    earlier_manifests: Iterable[Artifact] = ()  # of the same run's steps, for compiled SQL
     later_manifest: Artifact | None = None  # of a failed run, for the tests that it added
     is_own_instance: bool = False  # whether the project's name is its platform instance
 

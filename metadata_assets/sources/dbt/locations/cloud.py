@@ -158,7 +158,8 @@ class DbtCloud(Location):
             report.warn("No dbt Cloud run has succeeded, so models come from a failed one")
         built_steps = self._steps(built)
         newest_steps = built_steps if newest is built else self._steps(newest)
-        manifest = next(self._artifacts(built, built_steps, "manifest.json"), None)
+        manifests = self._artifacts(built, built_steps, "manifest.json")
+        manifest = next(manifests, None)
         if manifest is None:
             raise IngestError(
                 f"dbt Cloud run {built.id} left no manifest.json. Name a job that runs dbt build."
@@ -170,6 +171,7 @@ class DbtCloud(Location):
             catalog=next(self._artifacts(built, built_steps, "catalog.json"), None),
             sources=next(self._artifacts(newest, newest_steps, "sources.json"), None),
             run_results=list(self._artifacts(newest, newest_steps, "run_results.json")),
+            earlier_manifests=manifests,
             later_manifest=next(later, None),
         )
 

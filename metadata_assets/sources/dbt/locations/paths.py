@@ -44,6 +44,11 @@ class NamedPaths(Location):
             )
         results = [found for path in self.run_results for found in self._optional(path, report)]
         if _is_glob(self.manifest):
+            if self.catalog or self.sources:
+                raise IngestError(
+                    "When manifest_path is a glob, catalog.json and sources.json are read from "
+                    "beside each manifest. Remove catalog_path and sources_path."
+                )
             return [self._project_beside(manifest, results) for manifest in manifests]
         catalog, sources = (
             next(iter(self._optional(path, report)), None) if path else None
