@@ -1,7 +1,7 @@
 """From files and folders to recipes, with errors that name the file and the key."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -141,13 +141,23 @@ def _validate(model: type[ModelT], section: object, path: Path, place: str = "")
     try:
         return model.model_validate(section, context={"recipe_folder": path.absolute().parent})
     except ValidationError as error:
-        problems = (f"{path}: {_describe(problem, place)}" for problem in error.errors())
+        problems = (f"{path}: {_describe(problem, section, place)}" for problem in error.errors())
         scrub = Scrubber(find_secrets(section))
         raise RecipeError(scrub("\n".join(dict.fromkeys(problems)))) from None
 
 
-def _describe(problem: ErrorDetails, place: str) -> str:
-    key = ".".join(filter(None, [place, *map(str, problem["loc"])]))
+def _keys_as_typed(location: Sequence[str | int], section: Any) -> Iterator[str]:
+    """Pydantic also names the member of a union that it tried, which is no key in the file."""
+    for part in location[:-1]:
+        if isinstance(section, dict) and part not in section and part in section.values():
+            continue
+        section = section.get(part) if isinstance(section, dict) else None
+        yield str(part)
+    yield from map(str, location[-1:])
+
+
+def _describe(problem: ErrorDetails, section: object, place: str) -> str:
+    key = ".".join(filter(None, [place, *_keys_as_typed(problem["loc"], section)]))
     if problem["type"] == "missing":
         return f"{key}: this option is required. Add it."
     if problem["type"] in ("model_type", "dict_type"):

@@ -1,9 +1,8 @@
 """OpenMetadata's dbt workflow file, read as a `dbt` recipe whose sink only enriches."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr
 
 from metadata_assets.common.http import BaseUrl
 from metadata_assets.common.options import Options
@@ -20,12 +19,28 @@ def is_workflow(document: dict[str, Any]) -> bool:
     return "workflowConfig" in document or (isinstance(source, dict) and "sourceConfig" in source)
 
 
+def _refuse_managed_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        for item in value.values():
+            _refuse_managed_secrets(item)
+    elif isinstance(value, str) and value.startswith("secret:/"):
+        raise ValueError(
+            "OpenMetadata's secrets manager is not read. Write ${NAME} and export the value."
+        )
+    return value
+
+
+Unmanaged = BeforeValidator(_refuse_managed_secrets)
+
+
 class _DbtPipeline(Options):
     refused_options = {"includeMetrics": (False, "Remove it: metrics are not published.")}
 
     type: Annotated[Literal["dbt"], Folded] = Field("dbt", description="Always `DBT`.")
     # The dbt source knows these by the same names, and validates them.
-    location: Any = Field(alias="dbtConfigSource", description="Where the artifacts are.")
+    location: Annotated[Any, Unmanaged] = Field(
+        alias="dbtConfigSource", description="Where the artifacts are."
+    )
     databases: Any = Field(None, alias="databaseFilterPattern", description="Databases to read.")
     schemas: Any = Field(None, alias="schemaFilterPattern", description="Schemas to read.")
     tables: Any = Field(None, alias="tableFilterPattern", description="Tables to read.")
@@ -73,7 +88,7 @@ class _Sink(Options):
 
 
 class _Security(Options):
-    token: SecretStr = Field(alias="jwtToken", description="A bot's JWT.")
+    token: Annotated[SecretStr, Unmanaged] = Field(alias="jwtToken", description="A bot's JWT.")
 
 
 class _Ssl(Options):
@@ -140,16 +155,6 @@ class Workflow(Options):
     pipeline_name: str | None = Field(None, min_length=1, description="Names the recipe's state.")
     schedule: Schedule | None = Field(None, description="Run on a schedule instead of a sensor.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_managed_secrets(cls, document: Any) -> Any:
-        for place in _secret_references(document, ""):
-            raise ValueError(
-                f"{place} points into OpenMetadata's secrets manager, which is not read. "
-                "Write ${NAME} and export the value."
-            )
-        return document
-
     def as_recipe(self) -> RecipeLayout:
         options = self.source.source_config.config
         source = options.model_dump(include={*_FOR_THE_SOURCE, "include_tags"}, by_alias=True)
@@ -166,12 +171,3 @@ class Workflow(Options):
             sink=Plugin(type="openmetadata", config=sink),
             schedule=self.schedule,
         )
-
-
-def _secret_references(value: Any, place: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key not in _Source.ignored_options:
-                yield from _secret_references(item, f"{place}.{key}".lstrip("."))
-    elif isinstance(value, str) and value.startswith("secret:/"):
-        yield place

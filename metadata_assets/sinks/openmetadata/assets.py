@@ -105,7 +105,8 @@ class _Asset:
         # Connectors stamp what they write with a hash. From then on it is theirs.
         is_a_connectors = bool(held and held.get("sourceHash"))
         if held and not held.get("deleted"):
-            if not is_a_connectors and claims.keep(CREATED) and wanted.is_gone:
+            is_ours = not is_a_connectors and claims.keep(CREATED, held["fullyQualifiedName"])
+            if is_ours and wanted.is_gone:
                 claims.keep_all()
                 session.directory.forget(place)
                 return [deletion(place.kind.collection, held)]
@@ -119,8 +120,8 @@ class _Asset:
             if wanted.is_described:
                 session.wait(self._urn, NO_MATCH, str(place))
             return []
-        claims.hold(CREATED)
         if held:
+            claims.hold(CREATED, held["fullyQualifiedName"])
             changes = self._changes(held | {"version": None}, claims)
             return [restoration(place.kind.collection, held), *changes]
         return [self._creation(claims)]
@@ -130,6 +131,8 @@ class _Asset:
         if self._session.read_only:
             return Write("PUT", f"/{kind.collection}", kind="missing")
         parent = self._session.directory.make_room(self._place)
+        fqn = child_fqn(parent, name)
+        claims.hold(CREATED, fqn)
         body = self._merged({"columns": []} if kind is TABLE else {}, claims)
         body |= {"name": name, kind.parent_key: parent}
         if extension := self._extension({}, claims):
@@ -137,7 +140,7 @@ class _Asset:
         if body.get("domains"):  # a request to create names its domains
             found = filter(None, map(self._session.vocabulary.find, self._wanted.domains))
             body["domains"] = [next(found)["fullyQualifiedName"]]
-        return Write("PUT", f"/{kind.collection}", body, bulk_fqn=child_fqn(parent, name))
+        return Write("PUT", f"/{kind.collection}", body, bulk_fqn=fqn)
 
     def _changes(self, held: Json, claims: Claims) -> list[Write]:
         path, writes = f"/{self._place.kind.collection}/{held['id']}", []

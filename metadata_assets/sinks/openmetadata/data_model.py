@@ -45,6 +45,10 @@ def fingerprint(model: Json) -> Fingerprint:
     return {key: hash(value) for key, value in parts.items() if value}
 
 
+def is_of_a_source(stored: Fingerprint) -> bool:
+    return stored.get("resourceType") in (None, hash("source"))
+
+
 def is_stored(model: Json, stored: Fingerprint) -> bool:
     """The server keeps its SQL when we send none."""
     kept = {key: stored[key] for key in _SQL if key in stored}

@@ -31,7 +31,6 @@ from metadata_assets.sinks.openmetadata.notebook import Notebook
 from metadata_assets.sinks.openmetadata.shapes import (
     SHAPES,
     Properties,
-    Schema,
 )
 
 A = TypeVar("A", bound=Aspect)
@@ -158,7 +157,8 @@ class Graph:
 
     def is_described(self, urn: str) -> bool:
         """Whether the log says more of a dataset than that it takes part in lineage."""
-        return any(self.get(urn, shape) for shape in (Status, Properties, Schema))
+        self.load([urn])
+        return bool(self._texts[urn].keys() - {UpstreamLineage.aspect_name, "siblings"})
 
     def is_gone(self, home: str) -> bool:
         described = list(filter(self.is_described, self.members(home)))

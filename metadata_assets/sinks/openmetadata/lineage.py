@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.assets import create_absent
 from metadata_assets.sinks.openmetadata.client import Json
-from metadata_assets.sinks.openmetadata.data_model import data_model, is_stored
+from metadata_assets.sinks.openmetadata.data_model import data_model, is_of_a_source, is_stored
 from metadata_assets.sinks.openmetadata.directory import Handle
 from metadata_assets.sinks.openmetadata.edges import DBT_LINEAGE, Edge, Edges, Pairs
 from metadata_assets.sinks.openmetadata.graph import Graph
@@ -79,6 +79,10 @@ class _Inbound:
     model: Json | None
     exposed: tuple[str, str, str] | None
 
+    @property
+    def _is_built_here(self) -> bool:
+        return self.model is not None and self.model.get("resourceType") != "source"
+
     def needs(self) -> Iterator[str]:
         for start, edge in self.edges.items():
             yield from filter(None, (self.urn, start, edge.flow))
@@ -90,7 +94,11 @@ class _Inbound:
             return []
         starts = {urn: handle for urn in self.edges if (handle := self._needed(urn))}
         writes = list(self._edge_writes(starts, end, claims))
-        if self.model:
+        if self._is_built_here:
+            claims.hold("model")
+        # One project's source is often another's model, which says more.
+        may_write = self._is_built_here or claims.had("model") or is_of_a_source(end.data_model)
+        if self.model and may_write:
             parents = (h.fqn for u, h in starts.items() if self.edges[u].source == DBT_LINEAGE)
             model = self.model | {"upstream": sorted(parents)}
             if not is_stored(model, end.data_model):
@@ -112,7 +120,7 @@ class _Inbound:
     def _edge_writes(
         self, starts: dict[str, Handle], end: Handle, claims: Claims
     ) -> Iterator[Write]:
-        overrides = self.session.config.override_lineage and bool(self.model)
+        overrides = self.session.config.override_lineage and self._is_built_here
         if not (starts or claims.before or overrides):
             return
         path = f"/lineage/{end.type}/{end.id}"

@@ -109,9 +109,7 @@ class _Test:
         fqn = child_fqn(parent, self._name())
         held = session.client.named(CASES, fqn, include="all", fields="owners,tags,testDefinition")
         if self.is_gone:
-            claims.keep_all()
-            is_ours = held and not held.get("deleted") and claims.had(CREATED)
-            return [deletion(CASES, held)] if held and is_ours else []
+            return self._removal(held, claims) if held and not held.get("deleted") else []
         writes = self._changes(held, claims) if held else [self._creation(link, claims)]
         return writes + self._result_writes(fqn, is_new=not held)
 
@@ -190,6 +188,14 @@ class _Test:
             version = None if writes else held["version"]
             writes.append(Write("PATCH", f"/{CASES}/{held['id']}", patch, _INFO, version))
         return writes
+
+    def _removal(self, held: Json, claims: Claims) -> list[Write]:
+        """Our values go first, so that a test which inherits the name can write its own."""
+        bare = dict(held)
+        Merger(self.session, self.urn, claims, may_overrule=False).annotate(bare, Annotations())
+        patch = list(json_patch(held, bare))
+        writes = [Write("PATCH", f"/{CASES}/{held['id']}", patch, version=held["version"])]
+        return (writes if patch else []) + ([deletion(CASES, held)] if claims.had(CREATED) else [])
 
     def _result_writes(self, fqn: str, *, is_new: bool) -> list[Write]:
         runs = (decode(self.urn, event, AssertionRun) for event in self.events)

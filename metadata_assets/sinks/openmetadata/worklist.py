@@ -55,7 +55,8 @@ class Worklist:
         for row in rows:
             kind = urns.entity_type(row.urn)
             if not _has_counterpart(row.urn):
-                self.without_counterpart[kind] += 1
+                key = urns.dataset_key(row.urn)
+                self.without_counterpart[f"{key.platform} {kind}" if key else kind] += 1
             elif (kind, row.aspect) in _CARRIED:
                 changed.setdefault(row.urn, []).append(row)
             elif not row.aspect.endswith(_IMPLIED):
