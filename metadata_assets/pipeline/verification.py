@@ -57,8 +57,10 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
             return verification
         with guarded(fresh, recipe.destination or "") as result:
             pipeline.progress("Reading the destination", 0, None)
+            dismissed = {r.locator for r in pipeline.state.set_aside() if r.status == "dismissed"}
             for record in fresh.state.set_aside():
-                result.report.fail("Could not be read", f"{record.locator}: {record.reason}")
+                tell = result.report.warn if record.locator in dismissed else result.report.fail
+                tell("Could not be read", f"{record.locator}: {record.reason}")
             expected = fresh.log()
             verification.compared = sum(map(len, expected.current(columns=["row"])))
             merges = recipe.merges or (recipe.writes_remotely and bool(recipe.source.borrows))
