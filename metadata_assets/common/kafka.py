@@ -21,14 +21,7 @@ if TYPE_CHECKING:
 
 ATTEMPT_SECONDS = 3  # long enough to try every address of a name such as localhost
 
-_WHILE_ELECTING = {
-    "LEADER_NOT_AVAILABLE",
-    "NOT_LEADER_FOR_PARTITION",
-    "OFFSET_NOT_AVAILABLE",
-    "_TIMED_OUT",
-    "_TRANSPORT",
-}
-WHILE_RESTARTING = {*_WHILE_ELECTING, "UNKNOWN_TOPIC_OR_PART", "_UNKNOWN_PARTITION"}
+_NO_SUCH_TOPIC = ("UNKNOWN_TOPIC_OR_PART", "TOPIC_EXCEPTION", "_UNKNOWN_TOPIC")
 
 Offsets = dict[int, int]  # by partition
 T = TypeVar("T")
@@ -144,15 +137,17 @@ class Topic:
             except KafkaException as exception:
                 error = exception.args[0]
             admin.poll(0.1)
-            passes = error.name() in (WHILE_RESTARTING if patient else _WHILE_ELECTING)
-            if not passes or (self._all_down and not patient) or time.monotonic() > deadline:
+            # Any other error may be one of the many that a broker gives while it starts.
+            is_denied = error.name().endswith("AUTHORIZATION_FAILED")
+            is_absent = self._all_down or error.name() in _NO_SUCH_TOPIC
+            if is_denied or (is_absent and not patient) or time.monotonic() > deadline:
                 raise self.failure(error)
 
     def failure(self, error: "KafkaError | None" = None) -> IngestError:
         """Why the run stops. With no `error`, the brokers have been silent."""
         place = f"Kafka at {self.bootstrap}"
         name = error.name() if error else "_TIMED_OUT"
-        if name in ("UNKNOWN_TOPIC_OR_PART", "TOPIC_EXCEPTION", "_UNKNOWN_TOPIC"):
+        if name in _NO_SUCH_TOPIC:
             return IngestError(f"{place} has no topic {self.name}. Check its name in the recipe.")
         if name.endswith("AUTHORIZATION_FAILED"):
             return IngestError(

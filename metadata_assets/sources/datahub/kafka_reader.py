@@ -7,7 +7,7 @@ from contextlib import closing
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.common.kafka import WHILE_RESTARTING, Offsets, Topic
+from metadata_assets.common.kafka import Offsets, Topic
 
 POLL_SECONDS = 0.2
 
@@ -25,7 +25,19 @@ _REQUIRED = {
     "enable.partition.eof": True,
     "isolation.level": "read_committed",
 }
-_HARMLESS = {*WHILE_RESTARTING, "GROUP_AUTHORIZATION_FAILED"}
+# We need no group, and librdkafka recovers from the rest, which a restart causes.
+_HARMLESS = {
+    "FENCED_LEADER_EPOCH",
+    "GROUP_AUTHORIZATION_FAILED",
+    "LEADER_NOT_AVAILABLE",
+    "NOT_LEADER_FOR_PARTITION",
+    "OFFSET_NOT_AVAILABLE",
+    "UNKNOWN_LEADER_EPOCH",
+    "UNKNOWN_TOPIC_OR_PART",
+    "_TIMED_OUT",
+    "_TRANSPORT",
+    "_UNKNOWN_PARTITION",
+}
 
 
 class OffsetsMovedError(IngestError):

@@ -209,7 +209,8 @@ def test_known_failure_10_the_cursor_waits_for_delivery_reports(
     assert (delivery(failed.pipeline).unpublished_rows, failed.set_aside) == (2, [])
 
     schema_registry.fault = lambda _: None
-    assert sync(destination.recipe(records)).sent == 2
+    resumed = sync(destination.recipe(records))
+    assert (resumed.problems, resumed.sent) == ("", 2)
     assert destination.urns() == [table("a"), table("b")]
 
 

@@ -15,7 +15,7 @@ from metadata_assets.pipeline import extraction
 from metadata_assets.pipeline.extraction import ReadChoices, extract
 from metadata_assets.pipeline.planning import plan
 from metadata_assets.sources.datahub import kafka_batches, kafka_stream, kafka_windows
-from metadata_assets_tests.running import open_pipeline, sync
+from metadata_assets_tests.running import sync
 from metadata_assets_tests.servers.kafka_change_log import ChangeLog, numbers
 from metadata_assets_tests.servers.schema_registry_double import SchemaRegistryDouble
 

@@ -5,10 +5,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
 
 from metadata_assets.pipeline.checking import check
 from metadata_assets.pipeline.extraction import ReadChoices, extract
 from metadata_assets.pipeline.planning import find_need, plan
+from metadata_assets.pipeline.verification import verify
 from metadata_assets.sources.datahub import kafka_windows
 from metadata_assets_tests.running import command, open_pipeline, sync
 from metadata_assets_tests.servers.http_double import Reply
@@ -99,6 +102,14 @@ def test_undecodable_messages_are_set_aside_and_retried(log):
     log.registry.register(log.topic, 32, NEWER_CHANGE_LOG)
     second = sync(log.recipe())
     assert (numbers(second), len(second.set_aside)) == ([1, 2, 3], 4)
+
+
+def test_a_message_that_can_never_be_mended_fails_verify_only_until_dismissed(log, datahub):
+    log.write(b"plain text", 1)
+    pipeline = sync(log.recipe(sink=datahub.sink)).pipeline
+    assert not verify(pipeline).matches
+    pipeline.state.dismiss()
+    assert verify(pipeline).matches
 
 
 def test_commit_with_parse_errors_warns_instead(log):
@@ -212,6 +223,18 @@ def test_a_missing_topic_is_named_and_not_created(log):
     synced = sync(log.recipe(kafka_topic_name="Misspelt"))
     assert "has no topic Misspelt" in synced.problems
     assert "Misspelt" not in log.cluster.topics()
+
+
+def test_a_broker_that_has_just_started_is_asked_again(log, monkeypatch):
+    list_offsets = AdminClient.list_offsets
+
+    def not_yet(*_, **__):
+        monkeypatch.setattr(AdminClient, "list_offsets", list_offsets)
+        raise KafkaException(KafkaError(KafkaError.UNKNOWN_LEADER_EPOCH))
+
+    log.write(1)
+    monkeypatch.setattr(AdminClient, "list_offsets", not_yet)
+    assert numbers(sync(log.recipe())) == [1]
 
 
 def test_a_dead_broker_is_named_without_noise(log, capfd):
