@@ -107,11 +107,8 @@ class Database:
         if driver.startswith("psycopg"):
             return {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "keepalives_idle": 60}
         if driver == "pymysql":
-            silence = self._query_timeout or SILENCE_TIMEOUT_SECONDS
-            return {
-                "connect_timeout": CONNECT_TIMEOUT_SECONDS,
-                "read_timeout": silence + CONNECT_TIMEOUT_SECONDS,
-            }
+            # It waits for the server's greeting as for any reply. Queries are given longer.
+            return dict.fromkeys(["connect_timeout", "read_timeout"], CONNECT_TIMEOUT_SECONDS)
         return {}
 
     def _prepare_session(self, connection: Any, _record: object) -> None:
@@ -120,6 +117,8 @@ class Database:
             cursor.execute(statement)
         cursor.close()
         connection.commit()
+        if getattr(connection, "_read_timeout", None) == CONNECT_TIMEOUT_SECONDS:
+            connection._read_timeout += self._query_timeout or SILENCE_TIMEOUT_SECONDS
 
     def _session_settings(self) -> Iterator[str]:
         seconds = self._query_timeout

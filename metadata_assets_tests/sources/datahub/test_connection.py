@@ -1,4 +1,5 @@
 import re
+import socket
 
 import pytest
 
@@ -6,6 +7,8 @@ from metadata_assets.common.errors import RecipeError
 from metadata_assets.examples.install import install_examples
 from metadata_assets.pipeline.checking import check
 from metadata_assets.pipeline.extraction import extract
+from metadata_assets.sources.datahub import database
+from metadata_assets.sources.datahub.config import DatabaseConnection
 from metadata_assets_tests.running import open_pipeline, sync, write_recipe
 from metadata_assets_tests.servers.aspect_table_migration import on_servers
 from metadata_assets_tests.servers.support import free_port
@@ -88,6 +91,24 @@ def test_query_timeout_ends_a_query_that_waits(migration):
         error = extract(pipeline, pipeline.streams["aspects"]).error
         other.invalidate()
     assert re.search("statement timeout|max_statement_time", error)
+
+
+@pytest.mark.parametrize("scheme", ["mysql+pymysql", "postgresql+psycopg2"])
+def test_a_server_that_never_answers_is_given_up_on(tmp_path, monkeypatch, scheme):
+    monkeypatch.setattr(database, "CONNECT_TIMEOUT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        connection = {"scheme": scheme, "host_port": f"127.0.0.1:{silent.getsockname()[1]}"}
+        recipe = write_recipe(tmp_path, "datahub", {"database_connection": connection})
+        (result,) = check(open_pipeline(recipe))
+    assert re.search("timed out|timeout expired", next(iter(result.report.failures)))
+
+
+@pytest.mark.parametrize("aspect_table", ["mariadb"], indirect=True)
+def test_a_query_may_take_longer_than_connecting(aspect_table, monkeypatch):
+    monkeypatch.setattr(database, "CONNECT_TIMEOUT_SECONDS", 2)
+    slow = database.Database(DatabaseConnection(**aspect_table.connection), query_timeout=None)
+    with slow.connect() as connection:
+        assert connection.exec_driver_sql("SELECT SLEEP(2.2)").scalar() == 0
 
 
 def test_a_missing_sqlite_file_is_not_created(tmp_path):
