@@ -5,6 +5,7 @@ import pytest
 import trustme
 
 from metadata_assets.common.report import Report
+from metadata_assets.recipes.loading import load_recipe
 from metadata_assets_tests.running import open_pipeline, sync, write_recipe
 from metadata_assets_tests.servers.http_double import HttpDouble, Reply
 from metadata_assets_tests.sources.dbt.samples import (
@@ -89,6 +90,18 @@ def test_globs_and_files_still_to_come_are_looked_for_beside_the_recipe(tmp_path
     save(tmp_path / "out/run_results.json", results((UNIQUE, "pass")))
 
     assert has_news(pipeline)
+
+
+def test_a_recipe_is_tied_to_its_project_but_not_to_a_dated_folder(tmp_path):
+    def identity(path):
+        save(tmp_path / path, manifest())
+        config = {"manifest_path": path, "target_platform": "postgres"}
+        return load_recipe(write_recipe(tmp_path, "dbt", config)).source.identity()
+
+    first = identity("sales/2025-03-01/manifest.json")
+
+    assert identity("sales/2025-03-02/manifest.json") == first
+    assert identity("stock/2025-03-01/manifest.json") != first
 
 
 class FileServer(HttpDouble):

@@ -109,7 +109,7 @@ class DbtCloud(Location):
                 f"dbt Cloud has no finished run for {self.address}. "
                 "Check the project and job ids, or run the job once."
             )
-        self._chosen = [f"{choice.built.id} {choice.newest.id}" for choice in choices]
+        self._chosen = [f"{c.built.id} {c.newest.id} {c.newest.status}" for c in choices]
         return choices
 
     def _series(self, known: Collection[str]) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import public_url
+from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
 from metadata_assets.sources.dbt.locations.base import Artifact, Location, ProjectFiles, undated
 from metadata_assets.sources.dbt.locations.config import AwsConnection, GcsConnection, HttpBlock
@@ -32,8 +33,11 @@ class NamedPaths(Location):
 
     @property
     def address(self) -> str:
-        """A local path says nothing lasting: checkouts move."""
-        return undated(public_url(self.manifest)) if "://" in self.manifest else "local files"
+        """An absolute path says nothing lasting: checkouts move."""
+        if "://" in self.manifest:
+            return undated(public_url(self.manifest))
+        path = Path(as_typed(self.manifest))
+        return "local files" if path.is_absolute() else undated(path.as_posix())
 
     def find(self, report: Report, known: Collection[str]) -> list[ProjectFiles]:
         manifests = self._matches(self.manifest)
