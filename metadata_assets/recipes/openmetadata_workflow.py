@@ -46,6 +46,9 @@ class _DbtPipeline(Options):
     tables: Any = Field(None, alias="tableFilterPattern", description="Tables to read.")
     tags: Any = Field(None, alias="tagFilterPattern", description="Tags to read.")
     timeout: Any = Field(None, alias="parsingTimeoutLimit", description="Seconds for one model.")
+    stateful_ingestion: dict[str, Any] = Field(
+        {}, description="Our own addition: the rules for removal."
+    )
 
     include_tags: bool = Field(True, alias="includeTags", description="Apply tags.")
     update_descriptions: bool = Field(
@@ -66,7 +69,15 @@ class _DbtPipeline(Options):
     )
 
 
-_FOR_THE_SOURCE = {"location", "databases", "schemas", "tables", "tags", "timeout"}
+_FOR_THE_SOURCE = {
+    "location",
+    "databases",
+    "schemas",
+    "tables",
+    "tags",
+    "timeout",
+    "stateful_ingestion",
+}
 
 
 class _SourceConfig(Options):
@@ -158,10 +169,8 @@ class Workflow(Options):
     def as_recipe(self) -> RecipeLayout:
         options = self.source.source_config.config
         source = options.model_dump(include={*_FOR_THE_SOURCE, "include_tags"}, by_alias=True)
-        source |= {
-            "convert_urns_to_lowercase": False,  # an exact match wins where case tells tables apart
-            "stateful_ingestion": {"enabled": True},
-        }
+        source["convert_urns_to_lowercase"] = False  # case can tell two tables apart
+        source["stateful_ingestion"] = {"enabled": True, **options.stateful_ingestion}
         sink = options.model_dump(exclude={*_FOR_THE_SOURCE, "type"})
         sink |= self.workflow_config.server.sink_options()
         sink |= {"database_service": self.source.service, "create_missing": False}

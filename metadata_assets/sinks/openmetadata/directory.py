@@ -137,11 +137,11 @@ class Directory:
                 yield service.fqn
                 continue
             listing = self._listing("databases", service.fqn)
-            databases = [*map(listing.best, place.databases)] or sorted(
-                listing.live(), key=lambda database: database.name != DEFAULT
-            )
+            databases = list(filter(None, map(listing.best, place.databases)))
+            if not place.databases:
+                databases = sorted(listing.live(), key=lambda database: database.name != DEFAULT)
             for database in databases:
-                if database and not database.deleted:
+                if not database.deleted:
                     schema = self._listing("databaseSchemas", database.fqn).best(place.schema)
                     if schema and not schema.deleted:
                         yield schema.fqn

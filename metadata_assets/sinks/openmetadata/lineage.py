@@ -18,6 +18,7 @@ from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
 from metadata_assets.sinks.openmetadata.session import (
     NO_MATCH,
     Checkpoints,
+    Mismatch,
     Session,
     Step,
     Write,
@@ -146,7 +147,7 @@ class _Inbound:
                 start_reference = {"id": start_id, "type": types.get(start_id, end.type)}
                 edge = {"fromEntity": start_reference, "toEntity": end.reference}
                 body = {"edge": edge | {"lineageDetails": new}}
-                kind = "missing" if old is None else "different"
+                kind: Mismatch = "missing" if old is None else "different"
                 yield Write("PUT", "/lineage", body, LINEAGE_ASPECTS, kind=kind)
 
     def _details(self, edge: Edge, start: Handle, end: Handle) -> Json:

@@ -70,10 +70,10 @@ class Publication:
         for _ in worklist.carry_out():
             yield self._receipt()
         refusals: dict[int, Refusal] = {}
-        for urn, reason, behind in worklist.problems():
-            refusals |= {row.row: Refusal(*row, reason) for row in behind}
+        for urn, problem, behind in worklist.problems():
+            refusals |= {row.row: Refusal(*row, problem.reason) for row in behind}
             if not behind:
-                session.report.fail("Could not be updated", f"{urn}: {reason}")
+                session.report.fail("Could not be updated", f"{urn}: {problem.reason}")
                 session.waiting.add(urn)
         self._tally.add(worklist)
         self._waiting = self._waiting.difference(revisited) | session.waiting
@@ -98,12 +98,12 @@ def differences(session: Session, expected: LogView) -> Iterator[Difference]:
         for _ in worklist.carry_out():
             pass
         found: dict[int, Difference] = {}
-        for urn, reason, behind in worklist.problems():
-            if reason == "missing" or reason == "different":
+        for urn, problem, behind in worklist.problems():
+            if kind := problem.mismatch:
                 for row in behind:
-                    found.setdefault(row.row, Difference(reason, row.urn, row.aspect, row.row))
+                    found.setdefault(row.row, Difference(kind, row.urn, row.aspect, row.row))
             else:
-                session.report.fail("Could not be compared", f"{urn}: {reason}")
+                session.report.fail("Could not be compared", f"{urn}: {problem.reason}")
         yield from found.values()
         tally.add(worklist)
         session.forget()

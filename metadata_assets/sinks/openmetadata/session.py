@@ -29,6 +29,7 @@ ATTEMPTS = 4  # when someone else edits the entity between our read and our writ
 
 # Each value yielded asks for the notebook to be saved before the work goes on.
 Checkpoints = Iterator[None]
+Mismatch = Literal["missing", "different"]
 
 
 class Step(StrEnum):
@@ -48,15 +49,16 @@ class Write:
     body: object = None
     aspects: Collection[str] = ()  # those behind it; none means all of the entity's
     version: float | None = None  # of the entity as it was read
-    kind: Literal["missing", "different"] = "different"
+    kind: Mismatch = "different"
     bulk_fqn: str | None = None  # set if it may go in a bulk call
 
 
 class Problem(NamedTuple):
-    """Why a write failed or, when comparing, its kind."""
+    """A write that failed or, in a comparison, one that would be needed."""
 
-    reason: str
+    reason: str = ""
     aspects: Collection[str] = ()
+    mismatch: Mismatch | None = None
 
 
 Planner = Callable[[Claims], list[Write]]
@@ -125,7 +127,7 @@ class Session:
         if handle := self.handle(other):
             return handle
         if self.read_only and self.config.create_missing:
-            self.problems[step, urn].append(Problem("missing"))
+            self.problems[step, urn].append(Problem(mismatch="missing"))
         else:
             self.wait(urn, NO_MATCH, str(self.places.of(other)))
         return None
@@ -161,7 +163,7 @@ class Session:
         busy = {urn: plan for urn, plan in plans.items() if plan.writes}
         if self.read_only:
             for urn, plan in busy.items():
-                self.problems[step, urn] += [Problem(w.kind, w.aspects) for w in plan.writes]
+                self.problems[step, urn] += [Problem("", w.aspects, w.kind) for w in plan.writes]
             return
         if busy:
             # Were we killed after a write, its values would pass for a person's and never go.

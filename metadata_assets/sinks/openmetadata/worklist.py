@@ -73,13 +73,13 @@ class Worklist:
         yield from sync_tests(session, work[Step.TEST], new_rows)
         yield from sync_runs(session, work[Step.RUN])
 
-    def problems(self) -> Iterator[tuple[str, str, list[Row]]]:
-        """Each entity with a problem, the reason, and the rows behind it, which may be none."""
+    def problems(self) -> Iterator[tuple[str, Problem, list[Row]]]:
+        """Each problem, with its entity and the rows behind it, which may be none."""
         for (step, urn), problems in self._session.problems.items():
             rows = self._work[step].get(urn, [])
-            for reason, aspects in problems:
-                behind = [row for row in rows if row.aspect in aspects]
-                yield urn, reason, behind or rows
+            for problem in problems:
+                behind = [row for row in rows if row.aspect in problem.aspects]
+                yield urn, problem, behind or rows
 
     def _add_group(self, changed: dict[str, list[Row]]) -> None:
         graph = self._session.graph()

@@ -18,7 +18,9 @@ PROJECTS = sorted(folder.name for folder in CORPUS.glob("dbt/*/"))
 # Under metadata.generated.schema, by the path that takes each.
 MODELS = {
     "services/databaseServices": "api.services.createDatabaseService:CreateDatabaseServiceRequest",
-    "services/messagingServices": "api.services.createMessagingService:CreateMessagingServiceRequest",
+    "services/messagingServices": (
+        "api.services.createMessagingService:CreateMessagingServiceRequest"
+    ),
     "services/pipelineServices": "api.services.createPipelineService:CreatePipelineServiceRequest",
     "databases": "api.data.createDatabase:CreateDatabaseRequest",
     "databaseSchemas": "api.data.createDatabaseSchema:CreateDatabaseSchemaRequest",
@@ -37,7 +39,7 @@ MODELS = {
     "teams": "api.teams.createTeam:CreateTeamRequest",
     "dataQuality/testDefinitions": "api.tests.createTestDefinition:CreateTestDefinitionRequest",
     "dataQuality/testCases": "api.tests.createTestCase:CreateTestCaseRequest",
-    "dataQuality/testCases/testCaseResults/*": "api.tests.createTestCaseResult:CreateTestCaseResult",
+    f"{support.CASES}/testCaseResults/*": "api.tests.createTestCaseResult:CreateTestCaseResult",
 }
 # Runs in OpenMetadata's environment.
 VALIDATE = """

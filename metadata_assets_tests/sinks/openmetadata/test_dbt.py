@@ -312,6 +312,17 @@ def test_a_deleted_model_takes_back_what_it_wrote_and_leaves_the_table(project, 
     assert not (edges(openmetadata) or openmetadata.all(CASES))
 
 
+def test_a_workflow_can_lift_the_fail_safe_on_removal(project):
+    project.add_tables(*"abcde")
+    project.publish(*(model(name, description="One") for name in "abcde"))
+
+    assert "fail_safe_threshold: 100" in sync(project.save(model("a"))).problems
+    assert project.table("b")["description"] == "One"
+
+    project.publish(model("a"), stateful_ingestion={"fail_safe_threshold": 100})
+    assert "description" not in project.table("b")
+
+
 def test_an_exposure_leads_to_the_entity_that_it_names(project, openmetadata):
     project.add_tables("raw")
     openmetadata.add("dashboards", "sales")
