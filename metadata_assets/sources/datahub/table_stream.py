@@ -59,6 +59,7 @@ class TableStream(Stream):
         return planned
 
     def read(self, window: Window, context: ReadContext) -> Reading:
+        """In up to four parts: behind the frontier, late commits, new rows, and future ones."""
         if self._inspected_for is not context:
             self._inspected_for = context
             warn_of_missing_index(self._table, context.report)
