@@ -120,6 +120,16 @@ def resolve(catalog: Catalog, name: str, *, even_removed: bool = False) -> Node:
     return nodes[0]
 
 
+def urns_ever(catalog: Catalog, node: Node) -> list[str]:
+    """A node's URNs, and that of a removed dbt node which had its name and so was its twin."""
+    rows = catalog.index.query(
+        "SELECT urn FROM texts JOIN entities USING (id) "
+        "WHERE removed AND platform = 'dbt' AND instr(full_names, ?)",
+        [f"\n{node.name.casefold()}\n"],
+    )
+    return [*node.urns, *(urn for (urn,) in rows)]
+
+
 def _named(catalog: Catalog, name: str, *, removed: bool) -> list[Node]:
     """The best class of match: datasets and dashboards before the rest, then whole names."""
     wanted = name.casefold()

@@ -10,7 +10,7 @@ from metadata_assets.catalog import changes as catalog_changes
 from metadata_assets.catalog.changes import Change
 from metadata_assets.catalog.differences import FieldChange
 from metadata_assets.catalog.entities import identify
-from metadata_assets.catalog.search import resolve
+from metadata_assets.catalog.search import resolve, urns_ever
 from metadata_assets.cli.asking import current_catalog, filled_store, first, one_line, print_json
 from metadata_assets.cli.terminal import say
 from metadata_assets.common.errors import RecipeError
@@ -20,6 +20,8 @@ FIELDS_SHOWN = 20
 VALUE_WIDTH = 100
 
 _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
+_DATASET_URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),\w+\)")
+_FIELD_URN = re.compile(r"urn:li:schemaField:\(([^,()]+),([^,()]+)\)")
 _AGE = re.compile(r"-?(\d+(?:\.\d+)?) ?([a-z]+)(?: ago)?")
 
 
@@ -30,7 +32,7 @@ def changes(name: str | None, since: str | None, limit: int, *, as_json: bool) -
         urns = [name]  # of any type, even one that the catalog does not list
     elif name:
         with current_catalog(store) as catalog:
-            urns = resolve(catalog, name, even_removed=True).urns
+            urns = urns_ever(catalog, resolve(catalog, name, even_removed=True))
     found, truncated = first(catalog_changes.changes(store, since=start, urns=urns), limit)
     if as_json:
         records = [vars(c) | {"fields": [field._asdict() for field in c.fields]} for c in found]
@@ -84,12 +86,19 @@ def _show(group: Sequence[Change]) -> None:
 
 
 def _show_field(field: FieldChange) -> None:
-    before, after = (json.dumps(value, ensure_ascii=False) for value in (field.before, field.after))
-    path = one_line(field.path)
+    path = one_line(_short(field.path))
+    before, after = (
+        one_line(_short(json.dumps(value, ensure_ascii=False)), VALUE_WIDTH)
+        for value in (field.before, field.after)
+    )
     if field.action == "changed":
-        say(f"~ {path}: {one_line(before, VALUE_WIDTH)} -> {one_line(after, VALUE_WIDTH)}", "", 2)
+        say(f"~ {path}: {before} -> {after}", indent=2)
     elif field.action == "added":
-        say(f"+ {path}: {one_line(after, VALUE_WIDTH)}", "green", 2)
+        say(f"+ {path}: {after}", "green", 2)
     else:
-        value = "" if field.before is None else f": {one_line(before, VALUE_WIDTH)}"
-        say(f"- {path}{value}", "red", 2)
+        say(f"- {path}" if field.before is None else f"- {path}: {before}", "red", 2)
+
+
+def _short(text: str) -> str:
+    """With the URNs of tables and columns as `platform:name` and `platform:name.column`."""
+    return _FIELD_URN.sub(r"\1.\2", _DATASET_URN.sub(r"\1:\2", text))

@@ -1,5 +1,7 @@
 """The `search` command."""
 
+from typing import Any
+
 from metadata_assets.catalog import search as catalog_search
 from metadata_assets.cli.asking import current_catalog, filled_store, first, one_line, print_json
 from metadata_assets.cli.terminal import say
@@ -10,7 +12,7 @@ LINE_WIDTH = 96
 def search(text: str, limit: int, *, as_json: bool) -> None:
     with current_catalog(filled_store()) as catalog:
         hits, truncated = first(catalog_search.search(catalog, text), limit)
-        results = [
+        results: list[dict[str, Any]] = [
             catalog.summary(hit.node)
             | {
                 "description": hit.node.description,
@@ -27,8 +29,7 @@ def search(text: str, limit: int, *, as_json: bool) -> None:
         say(one_line(f"{hit.node.name} ({hit.node.caption})"), "bold")
         if hit.node.description:
             say(one_line(hit.node.description, LINE_WIDTH), indent=1)
-        details: dict[str, list[str]] = {"owners": result["owners"], **hit.matches}
-        for place, names in details.items():
+        for place, names in {"owners": result["owners"], **hit.matches}.items():
             if names:
                 say(one_line(f"{place}: {', '.join(names)}", LINE_WIDTH), indent=1)
         say(one_line(hit.node.urn), "dim", 1)

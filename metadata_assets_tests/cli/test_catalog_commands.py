@@ -13,6 +13,7 @@ from metadata_assets_tests.catalog.building import (
     aspect,
     file_recipe,
     ingest,
+    made_from,
     schema,
     shop,
     status,
@@ -72,6 +73,14 @@ def test_changes_of_a_removed_table():
     answer = json.loads(printed("changes", "a", "--json"))
     assert [change["action"] for change in answer["changes"]] == ["added", "changed", "added"]
     assert printed("changes", "--since", "2999-01-01") == "No changes.\n"
+
+
+def test_changes_of_a_table_include_the_removal_of_its_dbt_model():
+    ingest(*shop())
+    ingest(status("dbt:main.gold.revenue", removed=True), made_from("databricks:main.gold.revenue"))
+    lines = printed("changes", "revenue")
+    assert "~ removed: false -> true" in lines
+    assert "- fineGrainedLineages[databricks:main.gold.revenue.amount]" in lines
 
 
 def test_users_text_stays_text():

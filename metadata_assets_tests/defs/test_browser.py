@@ -26,7 +26,7 @@ def test_from_an_empty_folder_to_a_column_table(home, tmp_path):
     with dev_server(tmp_path) as ui, browser_page(ui) as page:
 
         def show(name):
-            page.screenshot(path=tmp_path / f"{name}.png")
+            page.screenshot(path=tmp_path / f"{name}.png", animations="disabled")
 
         the_graph_connects_with_nothing_clicked(ui, page)
         show("graph")
