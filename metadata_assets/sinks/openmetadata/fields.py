@@ -9,7 +9,7 @@ from metadata_assets.sinks.openmetadata.client import Json
 # What describes a field's structure, as opposed to what people say about it.
 SHAPE_KEYS = (
     *("dataType", "dataTypeDisplay", "arrayDataType", "dataLength", "precision", "scale"),
-    *("ordinalPosition", "downstreamTasks"),
+    *("ordinalPosition", "downstreamTasks", "children"),
 )
 
 _COLUMN_TYPES = {

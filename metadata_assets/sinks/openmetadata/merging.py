@@ -59,12 +59,16 @@ class Merger:
             held, wanted = entity.get(key), said.get(key)
             is_blank = held in (None, "", [])
             is_ours = not is_blank and self._claims.had(scope, key, held)
+            # A value that we found already there follows the source, but is not ours to remove.
+            was_found = not is_ours or self._claims.had(scope, key, held, "found")
             if wanted is None:
-                if is_ours:
+                if not was_found:
                     del entity[key]
             elif is_blank or is_ours or held == wanted or key in forced:
                 entity[key] = wanted
                 self._claims.hold(scope, key, wanted)
+                if was_found and held == wanted:
+                    self._claims.hold(scope, key, held, "found")
             elif key == "description":
                 self._session.report.count("descriptions kept as OpenMetadata had them")
 
@@ -82,15 +86,10 @@ class Merger:
         for path, shape in structure.items():
             self._claims.hold(*_shape(path, shape))
             old = by_path.get(path) or by_path.get(path.casefold(), {})
-            flat[path] = {
-                k: v for k, v in old.items() if k not in (*SHAPE_KEYS, "children")
-            } | shape
-            # The server returns empty lists for what we leave out.
-            flat[path] |= {
-                k: []
-                for k in ("children", "downstreamTasks")
-                if old.get(k) == [] and k not in shape
-            }
+            # The server returns empty lists for what we leave out, which is no difference.
+            flat[path] = {k: v for k, v in old.items() if k not in SHAPE_KEYS or v == []} | shape
+            if "children" in flat[path]:
+                flat[path]["children"] = []  # `nest` fills it, and must not touch the held list
         return nest(flat, has_children=nested)
 
     def _found(self, mentions: Iterable[Mention]) -> Iterator[tuple[Mention, Json]]:

@@ -84,6 +84,7 @@ class Worklist:
     def _add_group(self, changed: dict[str, list[Row]]) -> None:
         graph = self._session.graph()
         graph.load(urn for urn in changed if is_dbt(urn) or urns.entity_type(urn) == "dashboard")
+        graph.linked(OUTPUTS, [urn for urn in changed if urns.entity_type(urn) == "dataJob"])
         felt = []
         for urn, rows in changed.items():
             try:
@@ -145,6 +146,7 @@ class Worklist:
         while readers := graph.linked(READERS, datasets) - seen:
             seen |= readers
             graph.load(filter(is_dbt, readers))
+            graph.linked(OUTPUTS, [urn for urn in readers if urns.entity_type(urn) == "dataJob"])
             datasets = []
             for reader in sorted(readers):
                 kind = urns.entity_type(reader)

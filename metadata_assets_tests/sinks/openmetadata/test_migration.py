@@ -101,6 +101,17 @@ def test_a_connectors_table_is_enriched_and_never_reshaped_or_deleted(copy, open
     assert list(openmetadata.all("tables")) == [name]
 
 
+def test_what_a_connector_had_already_said_outlives_our_removal(copy, openmetadata):
+    openmetadata.add_table("pg.db.main.orders", ["id"], description="Orders", tableType="Regular")
+    said = {"datasetProperties": {"description": "Orders"}, "subTypes": {"typeNames": ["Table"]}}
+
+    for removed in (False, True):
+        copy(records(ORDERS, **said, status={"removed": removed}))
+
+    table = openmetadata.table("pg.db.main.orders")
+    assert (table["description"], table["tableType"]) == ("Orders", "Regular")
+
+
 def test_our_table_follows_its_schema_and_keeps_what_people_added(copy, openmetadata):
     copy(records(ORDERS, schemaMetadata=schema("id", "old")))
     openmetadata.edit(ORDERS_FQN, "/columns/0/description", "By hand")
