@@ -1,10 +1,14 @@
-"""The whole value that a DataHub patch leads to. Files that `datahub ingest` wrote hold many."""
+"""The whole values that DataHub's patches and deletions lead to. Files can hold both."""
 
 from typing import Any
 
 import msgspec
 
+from metadata_assets.model.batch import PATCH, Proposal
 from metadata_assets.sinks.openmetadata.client import Json, RefusedError
+
+DELETE = "DELETE"
+_TOMBSTONE = '{"removed": true, "deleted": true}'  # a status that the next write undoes
 
 # DataHub's paths name a list's items by a key. These are the fields that hold it.
 _KEYS = {
@@ -27,6 +31,21 @@ class _Operation(msgspec.Struct):
 
 class _KeyedPatch(msgspec.Struct):
     patch: list[_Operation]
+
+
+def fold_into(values: dict[str, str], change: Proposal) -> None:
+    """`values` holds one entity's aspects by name. Deleting its key aspect deletes them all."""
+    name = change.aspect
+    if change.change_type == DELETE and name.endswith("Key"):
+        values.clear()
+        values["status"] = _TOMBSTONE
+    elif change.change_type == DELETE:
+        values.pop(name, None)
+    else:
+        if values.get("status") == _TOMBSTONE:
+            del values["status"]
+        is_patch = change.change_type == PATCH
+        values[name] = folded(values.get(name), change.value) if is_patch else change.value
 
 
 def folded(value: str | None, patch: str) -> str:

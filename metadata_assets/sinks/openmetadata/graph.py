@@ -18,7 +18,7 @@ from metadata_assets.model.aspects import Aspect, Status, SubTypes, UpstreamLine
 from metadata_assets.model.batch import PATCH, is_among, to_proposals
 from metadata_assets.model.log_view import LogView, RowFilter
 from metadata_assets.sinks.openmetadata.client import RefusedError
-from metadata_assets.sinks.openmetadata.folding import folded
+from metadata_assets.sinks.openmetadata.folding import fold_into
 from metadata_assets.sinks.openmetadata.links import (
     LINKING,
     PATCHED,
@@ -36,6 +36,7 @@ from metadata_assets.sinks.openmetadata.shapes import (
 A = TypeVar("A", bound=Aspect)
 
 _BACKED_BY_TABLES = ("model", "seed", "snapshot", "source", "")  # empty if not logged
+_DESCRIBING = {shape.aspect_name for shape in SHAPES["dataset"] if shape not in LINKING}
 
 
 class Graph:
@@ -65,16 +66,14 @@ class Graph:
     def _fold_patches(self, patched: list[str]) -> None:
         self._texts |= {urn: {} for urn in patched}
         for batch in self._log.current(where=lambda batch: is_among(batch["urn"], patched)):
-            for urn, name, text, change_type, *_ in to_proposals(batch):
-                texts = self._texts[urn]
-                if change_type != PATCH:
-                    texts[name] = text
-                    self._unreadable.pop((urn, name), None)
-                    continue
+            for change in to_proposals(batch):
+                key = change.urn, change.aspect
+                if change.change_type != PATCH:
+                    self._unreadable.pop(key, None)
                 try:
-                    texts[name] = folded(texts.get(name), text)
+                    fold_into(self._texts[change.urn], change)
                 except RefusedError as error:
-                    self._unreadable[urn, name] = f"{name} of {urn}: {error}"
+                    self._unreadable[key] = f"{change.aspect} of {change.urn}: {error}"
 
     def loaded(self) -> list[str]:
         return list(self._texts)
@@ -158,7 +157,7 @@ class Graph:
     def is_described(self, urn: str) -> bool:
         """Whether the log says more of a dataset than that it takes part in lineage."""
         self.load([urn])
-        return bool(self._texts[urn].keys() - {UpstreamLineage.aspect_name, "siblings"})
+        return not _DESCRIBING.isdisjoint(self._texts[urn])
 
     def is_gone(self, home: str) -> bool:
         described = list(filter(self.is_described, self.members(home)))

@@ -15,7 +15,7 @@ from metadata_assets.model import urns
 from metadata_assets.model.aspects import Aspect, UpstreamLineage
 from metadata_assets.model.batch import PATCH, is_among, to_proposals
 from metadata_assets.sinks.openmetadata.client import RefusedError
-from metadata_assets.sinks.openmetadata.folding import folded
+from metadata_assets.sinks.openmetadata.folding import DELETE, folded
 from metadata_assets.sinks.openmetadata.notebook import Notebook
 from metadata_assets.sinks.openmetadata.shapes import (
     AssertionInfo,
@@ -28,7 +28,7 @@ TWINS = "twins"  # between a dbt node and each home that it has had
 READERS = "readers"  # from a dataset to the datasets, jobs, dashboards and tests that read it
 JOBS = "jobs"  # from a flow to its jobs, and from a dataset to the jobs that write it
 OUTPUTS = "outputs"  # from a job to the datasets that it has written
-PATCHED = "patched"  # from an entity to its aspects that arrived as patches
+PATCHED = "patched"  # from an entity to its aspects that were patched or deleted
 
 LINKING = (UpstreamLineage, Siblings, JobLineage, DashboardInfo, AssertionInfo)
 _DBT_PREFIX = f"{urns.PREFIX}dataset:({urns.platform_urn('dbt')},"
@@ -45,7 +45,7 @@ def flow_of(job: str) -> str:
 def linking_rows(batch: pa.RecordBatch) -> pa.BooleanArray:
     named = is_among(batch["aspect"], [shape.aspect_name for shape in LINKING])
     is_job = pc.starts_with(batch["urn"], f"{urns.PREFIX}dataJob:")
-    return pc.or_(pc.or_(named, is_job), pc.equal(batch["change_type"], PATCH))
+    return pc.or_(pc.or_(named, is_job), is_among(batch["change_type"], [PATCH, DELETE]))
 
 
 def note_links(notebook: Notebook, batch: pa.RecordBatch) -> None:
@@ -54,7 +54,7 @@ def note_links(notebook: Notebook, batch: pa.RecordBatch) -> None:
     for urn, name, text, change_type, *_ in to_proposals(batch):
         if urns.entity_type(urn) == "dataJob":
             links[JOBS][flow_of(urn)].append(urn)
-        if change_type == PATCH:
+        if change_type in (PATCH, DELETE):
             links[PATCHED][urn].append(name)
         if name in shapes:
             with suppress(msgspec.DecodeError, RefusedError):  # refused when its entity is read

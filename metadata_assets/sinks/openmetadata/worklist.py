@@ -25,7 +25,7 @@ from metadata_assets.sinks.openmetadata.vocabulary import DEFINITIONS
 
 _CARRIED = {(kind, shape.aspect_name) for kind, shapes in SHAPES.items() for shape in shapes}
 # They say where an entity sits or whether it exists, which its counterpart shows in its own way.
-_IMPLIED = ("Key", "browsePaths", "browsePathsV2", "container", "dataPlatformInstance", "status")
+_IMPLIED = ("browsePaths", "browsePathsV2", "container", "dataPlatformInstance", "status")
 # Changes to a dataset that its readers feel: whether it exists, where, and with what columns.
 _FELT_DOWNSTREAM = frozenset({"status", "schemaMetadata"})
 _FELT_FROM_DBT = _FELT_DOWNSTREAM | {"upstreamLineage", "datasetProperties"}
@@ -57,9 +57,9 @@ class Worklist:
             if not _has_counterpart(row.urn):
                 key = urns.dataset_key(row.urn)
                 self.without_counterpart[f"{key.platform} {kind}" if key else kind] += 1
-            elif (kind, row.aspect) in _CARRIED:
+            elif (kind, row.aspect) in _CARRIED or row.aspect.endswith("Key"):
                 changed.setdefault(row.urn, []).append(row)
-            elif not row.aspect.endswith(_IMPLIED):
+            elif row.aspect not in _IMPLIED:
                 self.left_out[row.aspect] += 1
         for group in groups(changed):
             self._add_group({urn: changed[urn] for urn in group})

@@ -209,6 +209,22 @@ def test_patches_add_up(copy, openmetadata):
     assert tags(openmetadata.table(ORDERS_FQN)) == {"DataHub.b", "DataHub.c"}
 
 
+def test_deletions_in_a_file_remove_an_aspect_or_the_entity(copy, openmetadata):
+    tagged = records(
+        ORDERS, globalTags={"tags": [{"tag": "urn:li:tag:a"}]}, subTypes={"typeNames": []}
+    )
+    copy(tagged)
+
+    assert not copy(records(ORDERS, "DELETE", globalTags={})).set_aside
+    assert not tags(openmetadata.table(ORDERS_FQN))
+
+    copy(records(ORDERS, "DELETE", datasetKey={}))
+    assert not openmetadata.all("tables")
+
+    copy(tagged)
+    assert tags(openmetadata.all("tables")[ORDERS_FQN]) == {"DataHub.a"}
+
+
 def test_what_has_no_counterpart_is_counted_by_type(copy, openmetadata):
     run = copy(
         records("urn:li:chart:(looker,1)", status={"removed": False}, globalTags={"tags": []}),
