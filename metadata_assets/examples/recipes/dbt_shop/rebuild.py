@@ -24,7 +24,7 @@ def run(command: str, *artifacts: str) -> None:
         (PROJECT / "artifacts" / name).write_text(json.dumps(document) + "\n", encoding="utf-8")
 
 
-def trimmed(section: dict) -> dict:
+def trimmed(section: dict[str, object]) -> dict[str, object]:
     """Without dbt's own macros, and without what describes this machine."""
     if "which" in section:
         return {"which": section["which"]}
