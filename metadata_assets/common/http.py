@@ -53,6 +53,44 @@ class Tls:
     client_certificate: str | tuple[str, str] | None = None
 
 
+class _Adapter(HTTPAdapter):
+    """Finds each origin's pool once. A client's TLS and proxy settings never change."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._pools: dict[object, Any] = {}
+
+    def get_connection_with_tls_context(
+        self, request: requests.PreparedRequest, verify: Any, proxies: Any = None, cert: Any = None
+    ) -> Any:
+        key = urlsplit(request.url or "")[:2], cert
+        if not (pool := self._pools.get(key)):
+            pool = super().get_connection_with_tls_context(request, verify, proxies, cert)
+            self._pools[key] = pool
+        return pool
+
+    def request_url(self, request: requests.PreparedRequest, proxies: Any) -> Any:
+        return super().request_url(request, proxies) if proxies else request.path_url
+
+    def close(self) -> None:
+        self._pools.clear()
+        super().close()
+
+
+def _prepare(
+    method: str, url: str, headers: Headers, params: Any = None, data: Any = None, json: Any = None
+) -> requests.PreparedRequest:
+    """`Request.prepare` without cookies, hooks and empty arguments, which double its cost."""
+    request = requests.PreparedRequest()
+    request.prepare_method(method)
+    request.prepare_url(url, params)
+    request.prepare_headers({**_DEFAULT_HEADERS, **headers})
+    request.prepare_body(data, None, json)
+    if "@" in url:
+        request.prepare_auth(None)  # takes a login from the URL
+    return request
+
+
 class HttpClient:
     """Talks to one server, from any number of threads.
 
@@ -94,7 +132,7 @@ class HttpClient:
             retry_after_max=MAX_RETRY_AFTER_SECONDS,
             raise_on_status=False,
         )
-        self._adapter = HTTPAdapter(pool_maxsize=connections, max_retries=retry)
+        self._adapter = _Adapter(pool_maxsize=connections, max_retries=retry)
 
     def request(
         self,
@@ -107,7 +145,7 @@ class HttpClient:
     ) -> requests.Response:
         """Return the reply whatever its status. `path` must already be percent-encoded.
 
-        `arguments` are those of `requests.Request`, such as `params`, `data` and `json`.
+        `arguments` are `params`, `data` and `json`, as `requests` takes them.
         """
         url = self.base_url + path
         for _ in range(MAX_REDIRECTS):
@@ -118,8 +156,9 @@ class HttpClient:
                     "recipe does not name. If that is the right server, put it in the recipe."
                 )
             own_headers = {**(headers or {}), **(self._credentials() if trusted else {})}
-            request = requests.Request(method, url, _DEFAULT_HEADERS | own_headers, **arguments)
-            response = self._send(request, trusted=trusted, stream=stream)
+            response = self._send(
+                method, url, own_headers, arguments, trusted=trusted, stream=stream
+            )
             if not response.is_redirect:
                 return response
             response.close()
@@ -131,15 +170,24 @@ class HttpClient:
         self._adapter.close()
 
     def _is_trusted(self, url: str) -> bool:
-        if _origin(url) == self._origin:
+        if url.startswith(f"{self.base_url}/") or _origin(url) == self._origin:
             return True
         downgraded = self.base_url.startswith("https:") and not url.startswith("https:")
         return not downgraded and self._trusts(url)
 
-    def _send(self, request: requests.Request, *, trusted: bool, stream: bool) -> requests.Response:
+    def _send(
+        self,
+        method: str,
+        url: str,
+        headers: Headers,
+        arguments: Mapping[str, Any],
+        *,
+        trusted: bool,
+        stream: bool,
+    ) -> requests.Response:
         try:
             response = self._adapter.send(
-                request.prepare(),
+                _prepare(method, url, headers, **arguments),
                 timeout=self._timeout_seconds,
                 verify=self._environment["verify"],
                 cert=self._tls.client_certificate if trusted else None,
@@ -148,7 +196,7 @@ class HttpClient:
             if not stream:
                 _ = response.content  # a reply that breaks off must fail here
         except (OSError, UnicodeEncodeError) as error:  # requests raises only OSErrors
-            raise UnreachableError(f"{public_url(request.url)}: {self._explain(error)}") from None
+            raise UnreachableError(f"{public_url(url)}: {self._explain(error)}") from None
         return response
 
     def _explain(self, error: Exception) -> str:

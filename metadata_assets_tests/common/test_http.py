@@ -189,3 +189,16 @@ def test_a_mangled_token_is_explained_and_not_shown(server, token):
     with pytest.raises(IngestError, match="a token or header holds") as caught:
         HttpClient(server.url, credentials=lambda: bearer(token)).request("GET")
     assert "s3cret" not in str(caught.value)
+
+
+def test_a_login_in_the_url_is_sent(server):
+    HttpClient(server.url.replace("//", "//user:s3cret@")).request("GET", "/a")
+    assert server.requests[0].headers["Authorization"] == "Basic dXNlcjpzM2NyZXQ="
+
+
+def test_the_proxy_of_the_environment_is_used(server, other, monkeypatch):
+    monkeypatch.setenv("http_proxy", other.url)
+    monkeypatch.setenv("no_proxy", "elsewhere.example")
+    client = HttpClient(server.url)
+    assert all(client.request("GET", path).ok for path in ("/a", "/b"))
+    assert (len(server.requests), len(other.requests)) == (0, 2)
