@@ -25,12 +25,17 @@ def run(
     publish_only: bool = False,
 ) -> bool:
     from metadata_assets.defs.catch_up import catch_up
-    from metadata_assets.defs.instance import open_instance
+    from metadata_assets.defs.instance import dagster_home, open_instance
+    from metadata_assets.defs.quick_commits import quick_commits
 
     if source_moved:
         pipeline.accept_moved_source()
     pipeline.record()
-    with progress_bar(pipeline.recipe.name) as progress, open_instance() as instance:
+    with (
+        progress_bar(pipeline.recipe.name) as progress,
+        quick_commits(dagster_home()),
+        open_instance() as instance,
+    ):
         watched = replace(pipeline, progress=progress)
         results = catch_up(instance, watched, resend=resend, publish_only=publish_only)
     for result in results:
