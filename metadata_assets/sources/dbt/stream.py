@@ -7,7 +7,7 @@ from xxhash import xxh3_128_hexdigest
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
-from metadata_assets.model.batch import Proposal
+from metadata_assets.model.batch import Proposal, make_batch
 from metadata_assets.sources.base import (
     Json,
     Poll,
@@ -62,6 +62,7 @@ class ProjectStream(SnapshotStream):
         with closing(tracer):
             if sum(files.manifest.size for files in projects) > BYTES_WORTH_WARMING_UP:
                 tracer.warm_up()
+                make_batch([], [], [])  # meanwhile: the first batch makes Arrow import pandas
             for files in projects:
                 try:
                     project = load_project(files)
