@@ -1,5 +1,6 @@
 """Timing whole commands, start-up included, and a destination that costs them nothing."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -7,8 +8,10 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+import metadata_assets
 from metadata_assets_tests.servers.http_double import HttpDouble, Reply
 from metadata_assets_tests.servers.support import TOOLS
 
@@ -65,9 +68,16 @@ def timed(command, folder, destination=None, exit_codes=(0,), **environment):
     return replace(timing, requests=len(requests), sent_megabytes=sent / 1e6)
 
 
+@cache
+def our_command():
+    """Compiled to bytecode first, as pip leaves it and as the peers are. A checkout may not be."""
+    compileall.compile_dir(Path(metadata_assets.__file__).parent, quiet=1)
+    return Path(sys.executable).with_name("metadata-assets")
+
+
 def ours(*arguments, home, destination=None, exit_codes=(0,)):
     """Time `metadata-assets ARGUMENTS`. A `home` that does not exist yet is a first run."""
-    command = [Path(sys.executable).with_name("metadata-assets"), *arguments]
+    command = [our_command(), *arguments]
     return timed(command, home.parent, destination, exit_codes, METADATA_ASSETS_HOME=str(home))
 
 
