@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.storage.event_log import SqlEventLogStorage
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 
 from metadata_assets.defs.handle import CATCH_UP_TAG, RECIPE_TAG, RecipeHandle
 from metadata_assets.defs.partitions import RANGE_END_TAG, RANGE_START_TAG
@@ -31,12 +33,17 @@ def trim_runs(instance: dg.DagsterInstance, handle: RecipeHandle) -> None:
         holds_status = run.is_success and covered[2] in keys and covered not in ranges_seen
         if holds_status:
             ranges_seen.add(covered)
-        elif age >= RUNS_KEPT and run.is_finished:
+        elif age >= RUNS_KEPT:  # one that is unfinished at this age was killed
             _delete_run(instance, run.run_id)
 
 
 def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
     instance.delete_run(run_id)
+    # Dagster keeps the results of a deleted run's checks for ever.
+    if isinstance(events := instance.event_log_storage, SqlEventLogStorage):
+        checks = AssetCheckExecutionsTable
+        with events.index_connection() as connection:
+            connection.execute(checks.delete().where(checks.c.run_id == run_id))
     # With SQLite storage, Dagster empties the run's own database but leaves the file.
     root = Path(instance.root_directory)
     for file in root.glob(f"history/runs/{run_id}.db*"):

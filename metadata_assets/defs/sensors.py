@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import dagster as dg
@@ -18,9 +19,11 @@ from metadata_assets.defs.handle import (
 )
 from metadata_assets.defs.jobs import job_name
 from metadata_assets.defs.partitions import catch_up_tags, mirror_keys
+from metadata_assets.defs.run_storage import trim_runs
 from metadata_assets.pipeline.pipeline import Pipeline
-from metadata_assets.pipeline.planning import Need, find_need, plan
+from metadata_assets.pipeline.planning import POLL_PREFIX, Need, find_need, plan
 from metadata_assets.pipeline.windows import load_windows
+from metadata_assets.store.records import back_off_seconds
 
 # A killed run stays "started" for ever, so a run that holds no lock counts only for this long.
 LAUNCH_GRACE_SECONDS = 120
@@ -49,6 +52,8 @@ def recipe_sensor(handle: RecipeHandle, jobs: Sequence[Any], *, on: bool) -> dg.
         pipeline = handle.pipeline()
         if is_running(context.instance, pipeline):
             return dg.SkipReason("A run of this recipe is under way.")
+        if reason := _backing_off(context.instance, pipeline):
+            return dg.SkipReason(reason)
         cursors = json.loads(context.cursor or "{}")
         need = find_need(pipeline, cursors)
         context.update_cursor(json.dumps(cursors))
@@ -56,6 +61,7 @@ def recipe_sensor(handle: RecipeHandle, jobs: Sequence[Any], *, on: bool) -> dg.
             need = _first_showing(context.instance, handle, pipeline) or need
         if not (need.stream or need.publishing):
             return dg.SkipReason(need.reason)
+        trim_runs(context.instance, handle)  # runs that fail never get as far as doing so
         return _request(context.instance, handle, pipeline, need)
 
     return sensor
@@ -68,6 +74,23 @@ def is_running(instance: dg.DagsterInstance, pipeline: Pipeline) -> bool:
         or time.time() - record.update_timestamp.timestamp() < LAUNCH_GRACE_SECONDS
         for record in instance.get_run_records(unfinished, limit=10)
     )
+
+
+def _backing_off(instance: dg.DagsterInstance, pipeline: Pipeline) -> str | None:
+    """A run that cannot load the recipe or open the state leaves no outcome to back off from."""
+    outcomes = pipeline.state.outcomes().values()
+    last_step = max((o.at for o in outcomes if not o.step.startswith(POLL_PREFIX)), default=0)
+
+    def failed_to_begin(record: dg.RunRecord) -> bool:
+        began = record.start_time or record.end_time or 0
+        return record.dagster_run.is_failure_or_canceled and began > last_step
+
+    ours = dg.RunsFilter(tags={RECIPE_TAG: pipeline.recipe.slug})
+    failed = list(takewhile(failed_to_begin, instance.get_run_records(ours, limit=10)))
+    if failed and (failed[0].end_time or 0) + back_off_seconds(len(failed)) > time.time():
+        run_id = failed[0].dagster_run.run_id
+        return f"Waiting to retry: run {run_id} failed before it began its work. See its error."
+    return None
 
 
 def _first_showing(

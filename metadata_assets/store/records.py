@@ -8,7 +8,7 @@ FIRST_RETRY_SECONDS = 60
 LONGEST_RETRY_SECONDS = 3600
 
 
-def _back_off_seconds(attempts: int) -> int:
+def back_off_seconds(attempts: int) -> int:
     return min(FIRST_RETRY_SECONDS << min(attempts - 1, 16), LONGEST_RETRY_SECONDS)
 
 
@@ -59,7 +59,7 @@ class SetAside:
 
     def is_due(self, *, patient: bool) -> bool:
         """Whether a run should retry it. A patient run honours the back-off."""
-        retry_at = self.tried_at + _back_off_seconds(self.attempts)
+        retry_at = self.tried_at + back_off_seconds(self.attempts)
         return self.status == "waiting" and not (patient and retry_at > time.time())
 
 
@@ -72,4 +72,4 @@ class Outcome:
 
     @property
     def retry_at(self) -> float:
-        return self.at + _back_off_seconds(max(self.failures_in_a_row, 1))
+        return self.at + back_off_seconds(max(self.failures_in_a_row, 1))

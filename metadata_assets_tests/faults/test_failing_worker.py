@@ -1,0 +1,62 @@
+"""A run worker that cannot load the recipe, although the sensor's process can."""
+
+import time
+
+import pytest
+
+from metadata_assets import build_definitions
+from metadata_assets.defs import run_storage
+from metadata_assets.defs.instance import open_instance
+from metadata_assets_tests.defs.driving import Deployment
+from metadata_assets_tests.running import write_recipe
+
+
+@pytest.fixture
+def deployment(tmp_path, pulsar, monkeypatch):
+    pulsar.create("orders")
+    monkeypatch.setenv("BROKER", pulsar.url)
+    recipe = write_recipe(tmp_path, "pulsar", {"web_service_url": "${BROKER}"})
+    with open_instance() as instance:
+        yield Deployment(build_definitions(recipe), instance)
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    def wait(seconds):
+        clock = time.time
+        monkeypatch.setattr(time, "time", lambda: clock() + seconds)
+
+    return wait
+
+
+def fail_in_the_worker(deployment):
+    (request,), _ = deployment.tick("recipe_sensor")
+    with pytest.MonkeyPatch.context() as worker:
+        worker.delenv("BROKER")
+        run = deployment.launch(request.job_name, tags=request.tags)
+    assert "BROKER" in run.get_step_failure_events()[0].step_failure_data.error.message
+    return run
+
+
+def test_the_sensor_backs_off_and_then_converges(deployment, wait):
+    run = fail_in_the_worker(deployment)
+    requests, reason = deployment.tick("recipe_sensor")
+    assert not requests
+    assert run.run_id in reason
+
+    wait(61)
+    fail_in_the_worker(deployment)
+    wait(61)
+    assert not deployment.tick("recipe_sensor")[0]
+
+    wait(61)
+    assert [run.success for run in deployment.tick_and_run("recipe_sensor")] == [True]
+
+
+def test_runs_that_keep_failing_are_trimmed(deployment, wait, monkeypatch):
+    monkeypatch.setattr(run_storage, "RUNS_KEPT", 1)
+    monkeypatch.setattr(run_storage, "TRIM_IN_BATCHES_OF", 1)
+    for _ in range(6):
+        fail_in_the_worker(deployment)
+        wait(600)
+    assert deployment.instance.get_runs_count() <= 4
