@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from metadata_assets.cli.interrupts import exit_soon_after_interrupt, say_interrupted
 from metadata_assets.cli.terminal import (
     EXIT_INTERRUPTED,
     EXIT_OK,
@@ -236,11 +237,12 @@ def _trim_overheads() -> None:
 
 def main() -> None:
     _trim_overheads()
+    exit_soon_after_interrupt()
     try:
         app(prog_name="metadata-assets")
     except SystemExit as stop:
         if stop.code == EXIT_INTERRUPTED:
-            complain("Interrupted. Nothing is lost: run again to go on.")
+            say_interrupted()
         raise
     except Exception as error:
         from metadata_assets.pipeline.steps import explain

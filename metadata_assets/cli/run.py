@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from metadata_assets.cli.breaking import show_breaking_changes
+from metadata_assets.cli.interrupts import when_interrupted
 from metadata_assets.cli.summary import (
     show_details,
     show_examples,
@@ -24,6 +25,7 @@ def run(
     source_moved: bool = False,
     publish_only: bool = False,
 ) -> bool:
+    from metadata_assets.defs.cancelling import close_runs
     from metadata_assets.defs.catch_up import catch_up
     from metadata_assets.defs.instance import dagster_home, open_instance
     from metadata_assets.defs.quick_commits import quick_commits
@@ -31,13 +33,17 @@ def run(
     if source_moved:
         pipeline.accept_moved_source()
     pipeline.record()
+    launched: list[str] = []
     with (
         progress_bar(pipeline.recipe.name) as progress,
         quick_commits(dagster_home()),
         open_instance() as instance,
+        when_interrupted(lambda: close_runs(instance, launched)),
     ):
         watched = replace(pipeline, progress=progress)
-        results = catch_up(instance, watched, resend=resend, publish_only=publish_only)
+        results = catch_up(
+            instance, watched, resend=resend, publish_only=publish_only, on_launch=launched.append
+        )
     for result in results:
         if isinstance(result, BreakingChanges):
             show_breaking_changes(result)

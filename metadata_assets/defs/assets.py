@@ -13,6 +13,7 @@ from metadata_assets.defs.breaking import (
     breaking_check_spec,
     breaking_metadata,
 )
+from metadata_assets.defs.cancelling import cancellable
 from metadata_assets.defs.handle import CATCH_UP_TAG, HINT_TAG, PATIENT_TAG, RecipeHandle
 from metadata_assets.defs.io_manager import IO_MANAGER_KEY, RECIPE_METADATA_KEY, Extraction
 from metadata_assets.defs.partitions import partitions
@@ -87,8 +88,9 @@ def publishing_asset(handle: RecipeHandle) -> dg.AssetsDefinition:
         check_specs=[check, breaking_check_spec(key)],
     )
     def deliver(context: dg.AssetExecutionContext, config: PublishConfig) -> Iterator[Any]:
-        pipeline = handle.pipeline()
-        result = publish(pipeline, resend=config.resend, patient=PATIENT_TAG in context.run.tags)
+        pipeline, patient = handle.pipeline(), PATIENT_TAG in context.run.tags
+        with cancellable(context.instance, context.run.run_id):
+            result = publish(pipeline, resend=config.resend, patient=patient)
         handle.on_result(result)
         log_findings(context.log, result)
         trim_runs(context.instance, handle)

@@ -1,5 +1,8 @@
 """Bringing a recipe up to date in this process, as Dagster runs that show in the UI."""
 
+from collections.abc import Callable
+from uuid import uuid4
+
 import dagster as dg
 
 from metadata_assets.defs.assets import PUBLISHED
@@ -11,6 +14,8 @@ from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.planning import plan
 from metadata_assets.pipeline.steps import StepResult
 
+_INTERRUPTS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
+
 
 def catch_up(
     instance: dg.DagsterInstance,
@@ -18,6 +23,7 @@ def catch_up(
     *,
     resend: bool = False,
     publish_only: bool = False,
+    on_launch: Callable[[str], None] = lambda _run_id: None,
 ) -> list[StepResult]:
     """Read and publish each stream in turn, and stop at the first that cannot be finished."""
     results: list[StepResult] = []
@@ -33,8 +39,9 @@ def catch_up(
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
             "ops": {handle.key(PUBLISHED).to_python_identifier(): publishing},
         }
+        on_launch(run_id := str(uuid4()))
         outcome = definitions.resolve_job_def(job_name(handle, stream)).execute_in_process(
-            run_config, instance=instance, raise_on_error=False, tags=tags
+            run_config, instance=instance, raise_on_error=False, run_id=run_id, tags=tags
         )
         if not outcome.success and not any(result.error for result in results):
             results.append(StepResult("Dagster", error=_why(outcome, pipeline)))
@@ -55,10 +62,11 @@ def catch_up(
 
 
 def _why(outcome: dg.ExecuteInProcessResult, pipeline: Pipeline) -> str:
-    for event in outcome.get_step_failure_events():
-        error = event.step_failure_data.error
+    errors = [event.step_failure_data.error for event in outcome.get_step_failure_events()]
+    errors += [event.job_failure_data.error for event in outcome.all_events if event.is_job_failure]
+    for error in errors:
         while error and error.cause:
             error = error.cause
-        if error and error.cls_name != "DagsterExecutionInterruptedError":
+        if error and error.cls_name not in _INTERRUPTS:
             return pipeline.recipe.scrub(f"The run failed: {error.message.strip()}")
     raise KeyboardInterrupt

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import dagster as dg
 import pyarrow as pa
 
+from metadata_assets.defs.cancelling import cancellable
 from metadata_assets.defs.handle import RecipeHandle
 from metadata_assets.defs.partitions import mirror_keys
 from metadata_assets.defs.presentation import log_findings, step_metadata
@@ -34,7 +35,8 @@ class ParquetLogIOManager(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: Extraction) -> None:
         stream = obj.pipeline.streams[obj.stream]
-        result = extract(obj.pipeline, stream, obj.choices)
+        with cancellable(context.step_context.instance, context.run_id):
+            result = extract(obj.pipeline, stream, obj.choices)
         obj.handle.on_result(result)
         log_findings(context.log, result)
         if result.error:
