@@ -41,6 +41,8 @@ class Database:
         self._url = connection.url()
         self._options = connection.options
         self._query_timeout = query_timeout
+        # A server that is alive reports a query's timeout before this has passed.
+        self._silence_seconds = CONNECT_TIMEOUT_SECONDS + (query_timeout or SILENCE_TIMEOUT_SECONDS)
         self.kind = self._url.get_backend_name().replace("mariadb", "mysql")
         self.microseconds = sa.literal_column(_MICROSECONDS[self.kind], sa.BigInteger)
         # What to filter and sort by. SQLite keeps times as text, in several spellings.
@@ -101,11 +103,16 @@ class Database:
             raise IngestError(f"database_connection.options: {error}") from None
         return engine
 
-    def _timeouts(self) -> dict[str, int]:
+    def _timeouts(self) -> dict[str, Any]:
         """Without these, a server that vanishes would hold a run for hours."""
         driver = self._url.get_driver_name()
-        if driver.startswith("psycopg"):
-            return {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "keepalives_idle": 60}
+        libpq = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "keepalives_idle": 60}
+        if driver == "psycopg2":
+            from metadata_assets.sources.datahub.postgres_timeout import connection_with_timeout
+
+            return libpq | {"connection_factory": connection_with_timeout(self._silence_seconds)}
+        if driver == "psycopg":
+            return libpq
         if driver == "pymysql":
             # It waits for the server's greeting as for any reply. Queries are given longer.
             return dict.fromkeys(["connect_timeout", "read_timeout"], CONNECT_TIMEOUT_SECONDS)
@@ -118,7 +125,7 @@ class Database:
         cursor.close()
         connection.commit()
         if getattr(connection, "_read_timeout", None) == CONNECT_TIMEOUT_SECONDS:
-            connection._read_timeout += self._query_timeout or SILENCE_TIMEOUT_SECONDS
+            connection._read_timeout = self._silence_seconds
 
     def _session_settings(self) -> Iterator[str]:
         seconds = self._query_timeout
