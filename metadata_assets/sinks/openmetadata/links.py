@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from metadata_assets.model import urns
 from metadata_assets.model.aspects import Aspect, UpstreamLineage
 from metadata_assets.model.batch import PATCH, is_among, to_proposals
+from metadata_assets.sinks.base import Recall
 from metadata_assets.sinks.openmetadata.client import RefusedError
 from metadata_assets.sinks.openmetadata.folding import DELETE, folded
 from metadata_assets.sinks.openmetadata.notebook import Notebook
@@ -40,6 +41,12 @@ def is_dbt(urn: str) -> bool:
 
 def flow_of(job: str) -> str:
     return urns.components(job)[0]
+
+
+def without_links(recall: Recall) -> Recall:
+    """For a log that was read afresh, which does not say that a linked entity was removed."""
+    topics = (TWINS, READERS, JOBS, OUTPUTS, PATCHED)
+    return lambda keys: recall(key for key in keys if key.partition(" ")[0] not in topics)
 
 
 def linking_rows(batch: pa.RecordBatch) -> pa.BooleanArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from urllib.parse import quote
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import public_url
@@ -11,8 +12,9 @@ from metadata_assets.sinks.base import Backlog, Difference, Recall, Receipt, Sin
 from metadata_assets.sinks.openmetadata.client import Client, RefusedError
 from metadata_assets.sinks.openmetadata.config import OpenMetadataConfig
 from metadata_assets.sinks.openmetadata.directory import Directory
+from metadata_assets.sinks.openmetadata.links import is_dbt, without_links
 from metadata_assets.sinks.openmetadata.notebook import Notebook
-from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, TOPIC
+from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, TOPIC, Places
 from metadata_assets.sinks.openmetadata.publication import Publication, differences
 from metadata_assets.sinks.openmetadata.session import Session
 
@@ -50,10 +52,18 @@ class OpenMetadataSink(Sink[OpenMetadataConfig]):
             yield from Publication(session, backlog).run()
 
     def compare(self, expected: LogView, merges: bool, report: Report) -> Iterator[Difference]:
-        notebook = Notebook(self._recall)
+        notebook = Notebook(without_links(self._recall))
         session = Session(self.config, expected, notebook, report, merges=merges, read_only=True)
         with closing(session):
             yield from differences(session, expected)
+
+    def link(self, urn: str) -> str | None:
+        """A search, since only the server knows an entity's service and letter case."""
+        place = Places(self.config, one_environment=True).of(urn)
+        if place is None or is_dbt(urn):
+            return None
+        site, name = self.address().removesuffix("/api"), place.name.rpartition("/")[2]
+        return f"{site}/explore/{place.kind.collection}?search={quote(name, safe='')}"
 
     def _check_services(self, directory: Directory, report: Report) -> None:
         config = self.config

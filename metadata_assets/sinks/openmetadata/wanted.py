@@ -30,6 +30,7 @@ from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, Place
 
 _TABLE_TYPES = {"View": "View", "Materialized View": "MaterializedView", "Table": "Regular"}
 _SCHEMA_TYPES = {"AVRO": "Avro", "JSON": "JSON", "PROTOBUF": "Protobuf"}
+_OF_KEY = "[key=True]"  # in the path of a field of a message's key
 
 
 class Mention(NamedTuple):
@@ -147,13 +148,16 @@ def _add_topic_facts(wanted: Wanted, graph: Graph, urn: str) -> None:
 def _annotate_fields(wanted: Wanted, schema: shapes.Schema, place: Place) -> dict[str, Json]:
     shape = column_shape if place.kind is TABLE else topic_field_shape
     structure: dict[str, Json] = {}
-    for schema_field in schema.fields:
-        if field_path(schema_field.field_path):  # a top-level union's branches have no name
-            path = _path(schema_field.field_path, place)
-            structure.setdefault(path, shape(schema_field))
-            said = wanted.about(path)
-            _annotate_field(said, schema_field)
-            said.labels += _meta_labels(_openmetadata_meta(_as_object(schema_field.json_props)))
+    # A top-level union's branches have no name.
+    named = [(_path(f.field_path, place), f) for f in schema.fields if field_path(f.field_path)]
+    in_value = {path for path, found in named if _OF_KEY not in found.field_path}
+    for path, schema_field in named:
+        is_shadowed = _OF_KEY in schema_field.field_path and path.partition(".")[0] in in_value
+        own_path = f"key.{path}" if is_shadowed else path
+        structure.setdefault(own_path, shape(schema_field))
+        said = wanted.about(own_path)
+        _annotate_field(said, schema_field)
+        said.labels += _meta_labels(_openmetadata_meta(_as_object(schema_field.json_props)))
     return structure
 
 
