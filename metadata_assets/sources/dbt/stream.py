@@ -1,5 +1,6 @@
 """Reading every project at a location as one snapshot, and noticing new runs."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
@@ -23,6 +24,7 @@ from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location, Pro
 from metadata_assets.sources.dbt.mapping.projects import ProjectMapper
 from metadata_assets.sources.dbt.mapping.view import ProjectView
 from metadata_assets.sources.dbt.project import Project, load_project
+from metadata_assets.sources.dbt.succession import refuse_another_project
 
 BYTES_WORTH_WARMING_UP = 1 << 20
 
@@ -37,6 +39,7 @@ class ProjectStream(SnapshotStream):
     def read(self, window: Window, context: ReadContext) -> Reading:
         location, memory = self._location(), context.memory
         known = memory.get("projects", [])
+        memory["read_at"] = time.time()
         with location.resources:
             projects = location.find(context.report, known)
             yield from chunks(_each_once(self._proposals(projects, context)))
@@ -53,6 +56,8 @@ class ProjectStream(SnapshotStream):
             raise IngestError(context.report.failures[UNREADABLE].examples[0])
         if _fingerprint(state) == context.memory.get("fingerprint"):
             return Poll(False, "dbt has not run since the last read.")
+        if location.is_being_written(context.memory.get("read_at", 0)):
+            return Poll(False, "dbt is running. Its artifacts will be read when it has finished.")
         return Poll(True, "dbt has written new artifacts.")
 
     def _proposals(self, projects: list[ProjectFiles], context: ReadContext) -> Iterator[Proposal]:
@@ -68,12 +73,21 @@ class ProjectStream(SnapshotStream):
                     project = load_project(files)
                     instance = self._instance(files, project, instances)
                     view = ProjectView(self._config, project, instance, context.report)
+                    if len(projects) == 1:
+                        self._hold_to_one_project(view, context)
                 except IngestError as error:
                     context.report.fail(UNREADABLE, str(error))
                 else:
                     context.report.count("dbt projects")
                     yield from mapper.map(view, tracer)
         yield from mapper.finish()
+
+    def _hold_to_one_project(self, view: ProjectView, context: ReadContext) -> None:
+        stateful, name = self._config.stateful_ingestion, view.project.metadata.project_name
+        is_guarded = stateful.removes_stale and stateful.fail_safe_threshold < 100
+        if is_guarded and name != context.memory.get("project_name"):
+            refuse_another_project(view, context.log)
+        context.memory["project_name"] = name
 
     def _instance(self, files: ProjectFiles, project: Project, taken: set[str]) -> str | None:
         if self._config.platform_instance or not files.is_own_instance:

@@ -67,6 +67,29 @@ def test_a_deleted_model_is_soft_deleted_with_its_tests_but_not_its_table(ingest
     assert "users" in ingest(before).names()
 
 
+def test_another_project_under_the_same_name_deletes_nothing(ingest):
+    stock = [model(f"item_{number}", package_name="stock") for number in range(9)]
+    ingest(manifest(*KEPT))
+
+    for _ in range(2):  # the fail-safe threshold alone would stop only the first
+        logged = ingest(manifest(*stock, project="stock"))
+        assert "belongs to the dbt project 'shop'" in logged.run.problems
+        assert logged.names() == {node["name"] for node in KEPT}
+
+    anyway = {"enabled": True, "fail_safe_threshold": 100}
+    logged = ingest(manifest(*stock, project="stock"), stateful_ingestion=anyway)
+    assert logged.names() == {node["name"] for node in stock}
+
+
+def test_a_renamed_project_is_the_same_project(ingest):
+    ingest(manifest(*KEPT, USERS))
+
+    logged = ingest(manifest(*(node | {"package_name": "store"} for node in KEPT), project="store"))
+
+    assert not logged.run.problems
+    assert logged.names() == {node["name"] for node in KEPT}
+
+
 GOOD = manifest(*KEPT, USERS)
 
 

@@ -78,6 +78,10 @@ class Location(ABC):
     def state_of(self, projects: Sequence[ProjectFiles]) -> list[str]:
         return [f"{a.name} {a.version}" for project in projects for a in project.artifacts]
 
+    def is_being_written(self, last_read_at: float) -> bool:
+        """Whether dbt is known to have more to write for the run that changed the artifacts."""
+        return False
+
 
 def undated(path: str) -> str:
     return _DATE.sub("*", path)

@@ -14,6 +14,7 @@ from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
 from metadata_assets.sources.dbt.locations.base import Artifact, Location, ProjectFiles, undated
 from metadata_assets.sources.dbt.locations.config import AwsConnection, GcsConnection, HttpBlock
+from metadata_assets.sources.dbt.locations.live import is_mid_command
 from metadata_assets.sources.dbt.locations.s3 import S3Store
 from metadata_assets.sources.dbt.locations.web import FileServer
 
@@ -59,6 +60,10 @@ class NamedPaths(Location):
             for path in (self.catalog, self.sources)
         )
         return [ProjectFiles("", manifests[0], catalog, sources, results)]
+
+    def is_being_written(self, last_read_at: float) -> bool:
+        manifests = [] if "://" in self.manifest else self._matches(self.manifest)
+        return any(is_mid_command(Path(found.name), last_read_at) for found in manifests)
 
     def _project_beside(self, manifest: Artifact, results: list[Artifact]) -> ProjectFiles:
         folder = posixpath.dirname(manifest.name)
