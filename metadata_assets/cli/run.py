@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from metadata_assets.cli.breaking import show_breaking_changes
+from metadata_assets.cli.indexing import index_ahead
 from metadata_assets.cli.interrupts import when_interrupted
 from metadata_assets.cli.summary import (
     show_details,
@@ -63,6 +64,7 @@ def run(
         say("Not everything was delivered. Nothing is lost: run again to go on.", "red", 1)
     else:
         say("All delivered." if pipeline.recipe.sink else "All in the local catalog.", "green", 1)
+    index_ahead(sum(result.rows for result in results if result.step in pipeline.streams))
     return not (set_aside or any(result.failed for result in results))
 
 
