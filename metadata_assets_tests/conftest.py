@@ -13,7 +13,10 @@ pytest_plugins = [
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-for name in [name for name in os.environ if name.startswith(("DAGSTER_", "DATAHUB_"))]:
+# A developer's own deployment must be out of the tests' reach.
+FOREIGN = ("CELERY_", "DAGSTER_", "DATAHUB_")
+FOREIGN += ("METADATA_ASSETS_EXECUTOR", "METADATA_ASSETS_LOG_URL", "METADATA_ASSETS_STATE_URL")
+for name in [name for name in os.environ if name.startswith(FOREIGN)]:
     del os.environ[name]
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",

@@ -32,9 +32,7 @@ class State:
             return [dict(row) for row in connection.execute(query).mappings()]
 
     def insert(self, table: sa.Table, rows: Iterable[Row]) -> None:
-        if values := [{"recipe": self.recipe, **row} for row in rows]:
-            with self.transaction() as connection:
-                connection.execute(table.insert(), values)
+        self._add(table.insert(), rows)
 
     def delete(self, table: sa.Table, keys: Iterable[Row]) -> None:
         """Delete the rows whose primary key is among `keys`."""
@@ -48,7 +46,7 @@ class State:
     def put(self, table: sa.Table, rows: Sequence[Row]) -> None:
         with self.transaction():
             self.delete(table, rows)
-            self.insert(table, rows)
+            self._add(self.database.replacement(table), rows)
 
     def update(self, table: sa.Table, *conditions: sa.ColumnElement[bool], **values: Any) -> int:
         statement = table.update().where(table.c.recipe == self.recipe, *conditions).values(values)
@@ -104,8 +102,13 @@ class State:
     def save_notes(self, step: str, notes: Mapping[str, str | None]) -> None:
         rows = [{"step": step, "key": key, "value": value} for key, value in notes.items()]
         with self.transaction():
-            self.delete(tables.notes, rows)
-            self.insert(tables.notes, (row for row in rows if row["value"] is not None))
+            self.delete(tables.notes, (row for row in rows if row["value"] is None))
+            self.put(tables.notes, [row for row in rows if row["value"] is not None])
+
+    def _add(self, statement: sa.Insert, rows: Iterable[Row]) -> None:
+        if values := [{"recipe": self.recipe, **row} for row in rows]:
+            with self.transaction() as connection:
+                connection.execute(statement, values)
 
     def _select_among(
         self, table: sa.Table, step: str, column: str, values: Iterable[str]

@@ -1,6 +1,9 @@
 """The state database and every recipe's log, together."""
 
+import os
+import re
 import shutil
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,26 +11,35 @@ from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from metadata_assets.common.errors import IngestError
+from metadata_assets.common.errors import IngestError, RecipeError
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.store import tables
-from metadata_assets.store.database import Database
+from metadata_assets.store.database import Database, SqliteDatabase
 from metadata_assets.store.folders import LocalFolder, ScratchFolder, SegmentFolder
-from metadata_assets.store.home import home_folder
+from metadata_assets.store.home import LOG_VARIABLE, STATE_VARIABLE, home_folder
 from metadata_assets.store.log import Log
+from metadata_assets.store.log_location import BESIDE_THE_STATE, settle_log_location
+from metadata_assets.store.s3 import S3Folder
 from metadata_assets.store.state import State
 
 
 class Store:
     def __init__(self, folder: Path | None = None) -> None:
+        """Without a `folder`, the environment says where things are."""
         self.folder = folder or home_folder()
+        state_url = None if folder else os.environ.get(STATE_VARIABLE, "").strip()
+        self._log_url = None if folder else _log_url()
         try:
-            self.database = Database(self.folder)
+            self.database = _open_database(self.folder, state_url)
         except (OSError, sa.exc.DBAPIError) as error:
             raise IngestError(
                 f"Cannot open the state in {self.folder}: {getattr(error, 'orig', error)}. "
                 "Check the disk and permissions, or set METADATA_ASSETS_HOME."
             ) from None
+        own_disk = f"{self.folder} on {socket.gethostname()}" if state_url else BESIDE_THE_STATE
+        settle_log_location(
+            self.database, self._log_url or own_disk, self.recipe_names, self.segment_folder
+        )
 
     def recipe_names(self) -> list[str]:
         with self.database.engine.connect() as connection:
@@ -45,6 +57,8 @@ class Store:
         return Log(state, record, self.segment_folder(record.folder), index_folder, selects)
 
     def segment_folder(self, name: str) -> SegmentFolder:
+        if self._log_url:
+            return S3Folder(f"{self._log_url}/{name}")
         return LocalFolder(self.folder / "logs" / name)
 
     def cache_folder(self, name: str) -> Path:
@@ -63,6 +77,25 @@ class Store:
                 yield scratch
             finally:
                 scratch.database.engine.dispose()
+
+
+def _open_database(folder: Path, url: str | None) -> Database:
+    if not url:
+        return SqliteDatabase(folder)
+    from metadata_assets.store.postgres import PostgresDatabase
+
+    folder.mkdir(parents=True, exist_ok=True)
+    return PostgresDatabase(url)
+
+
+def _log_url() -> str:
+    url = os.environ.get(LOG_VARIABLE, "").strip().rstrip("/")
+    if url and not re.fullmatch(r"s3://[\w.-]+(/[^@]+)?", url):
+        raise RecipeError(
+            f"{LOG_VARIABLE} must look like s3://BUCKET/PREFIX. Credentials and the endpoint go "
+            "in AWS's own variables, such as AWS_ENDPOINT_URL_S3."
+        )
+    return url
 
 
 class _ScratchStore(Store):
