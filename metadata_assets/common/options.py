@@ -36,12 +36,15 @@ class Options(BaseModel):
     ignored_options: ClassVar[frozenset[str]] = frozenset()
     # Options we do not honour: the value that is harmless, and what to do about any other.
     refused_options: ClassVar[Mapping[str, tuple[object, str]]] = {}
+    # Former names that the original tool still takes, each with today's.
+    renamed_options: ClassVar[Mapping[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod
     def _screen_keys(cls, section: Any) -> Any:
         if not isinstance(section, dict):
             return section
+        section = cls._with_current_names(section)
         known = set(cls.model_fields) | {
             field.alias for field in cls.model_fields.values() if field.alias
         }
@@ -54,6 +57,16 @@ class Options(BaseModel):
             raise ValidationError.from_exception_data(cls.__name__, problems, hide_input=True)
         # A key with nothing after it is an empty section, which means the default.
         return {key: value for key, value in section.items() if key in known and value is not None}
+
+    @classmethod
+    def _with_current_names(cls, section: dict[Any, Any]) -> dict[Any, Any]:
+        section = dict(section)
+        for former, current in cls.renamed_options.items():
+            if (value := section.pop(former, None)) is not None:
+                if section.get(current) is not None:
+                    raise ValueError(f"{former} is the former name of {current}. Keep only one.")
+                section[current] = value
+        return section
 
     @classmethod
     def _problem_with(cls, key: str, value: object, known: set[str]) -> str | None:

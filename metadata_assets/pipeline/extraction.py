@@ -10,8 +10,10 @@ import pyarrow as pa
 from metadata_assets.common.options import AllowDeny
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.removal import Sightings, consequences
+from metadata_assets.pipeline.staging import Staging, claim
 from metadata_assets.pipeline.stamping import Stamper
 from metadata_assets.pipeline.steps import StepResult, recorded
+from metadata_assets.pipeline.transforming import Transformation
 from metadata_assets.pipeline.windows import (
     load_windows,
     open_for_reading,
@@ -21,6 +23,7 @@ from metadata_assets.pipeline.windows import (
 from metadata_assets.sources.base import (
     Chunk,
     Json,
+    ReadContext,
     Reading,
     SnapshotStream,
     Stream,
@@ -44,6 +47,7 @@ class ReadChoices:
     urn_pattern: AllowDeny | None = None  # for this run only: removes nothing, moves no watermark
     hint: Json | None = None
     patient: bool = False  # retry what was set aside only once its back-off has passed
+    staged_by: str | None = None  # the run whose workers have read windows ahead
 
 
 def extract(pipeline: Pipeline, stream: Stream, choices: ReadChoices | None = None) -> StepResult:
@@ -52,6 +56,28 @@ def extract(pipeline: Pipeline, stream: Stream, choices: ReadChoices | None = No
         pipeline.progress(f"Reading {stream.name}", 0, None)
         _Extraction(pipeline, stream, choices or ReadChoices(), result).run()
     return result
+
+
+def windows_to_read(
+    pipeline: Pipeline, stream: Stream, choices: ReadChoices, context: ReadContext
+) -> list[Window]:
+    """Plan the stream, and choose among its windows. Hold the extraction lock."""
+    reads_everything = pipeline.recipe.source.config.stateful_ingestion.reads_everything
+    known = load_windows(pipeline, stream)
+    finished = {window.key for window in known if not window.due}
+    asked = set(choices.keys or ())
+    # Asking for the newest window means "up to now", through any that planning adds.
+    catches_up = choices.keys is None or not known or known[-1].key in asked
+
+    windows = []
+    for window in plan_windows(pipeline, stream, context):
+        if not (catches_up or window.key in asked):
+            continue
+        if reads_everything or (window.key in asked and window.key in finished):
+            windows.append(replace(window, position=None, due=True))
+        elif window.due:
+            windows.append(window)
+    return windows
 
 
 class _Extraction:
@@ -66,6 +92,7 @@ class _Extraction:
         self._log, self._context = open_for_reading(pipeline, result.report)
         self._appender = Appender(self._log)
         self._stamp = Stamper(pipeline.recipe)
+        self._transformation = Transformation(pipeline, self._context)
         self._sightings = Sightings()
         self._unreadable: list[SetAside] = []
         self._failed_again: set[str] = set()
@@ -82,63 +109,65 @@ class _Extraction:
         result.first_row = self._log.end_row
 
     def run(self) -> None:
-        windows = self._windows_to_read()
-        with self._appender:
+        windows = windows_to_read(self._pipeline, self._stream, self._choices, self._context)
+        with claim(self._pipeline, self._choices.staged_by) as staging, self._appender:
             if self._is_snapshot and windows:
                 self._read_snapshot(windows[-1])
             elif not self._is_snapshot:
-                self._retry_unreadable()
-                for window in windows:
-                    self._read_window(window)
+                self._read_windows(windows, staging)
+                self._complete_entities(windows)
         self._result.windows = [window.key for window in windows]
         if self._relogging and not any(w.due for w in load_windows(self._pipeline, self._stream)):
             others = set(self._pipeline.record().relogging_streams) - {self._stream.name}
             self._state.update(tables.recipes, relogging_streams=sorted(others))
 
-    def _windows_to_read(self) -> list[Window]:
-        known = load_windows(self._pipeline, self._stream)
-        finished = {window.key for window in known if not window.due}
-        asked = set(self._choices.keys or ())
-        # Asking for the newest window means "up to now", through any that planning adds.
-        catches_up = self._choices.keys is None or not known or known[-1].key in asked
+    def _read_windows(self, windows: Sequence[Window], staging: Staging | None) -> None:
+        set_aside = self._state.set_aside(self._stream.name)
+        if not staging:
+            self._retry_unreadable(set_aside)
+        for window in windows:
+            read = partial(staging.read, self._stream) if staging else self._stream.read
+            self._read_window(window, read(window, self._context))
+        if staging:  # what a retry reads is newer than what was staged
+            self._retry_unreadable(set_aside)
 
-        windows = []
-        for window in plan_windows(self._pipeline, self._stream, self._context):
-            if not (catches_up or window.key in asked):
-                continue
-            if self._reads_everything or (window.key in asked and window.key in finished):
-                windows.append(replace(window, position=None, due=True))
-            elif window.due:
-                windows.append(window)
-        return windows
-
-    def _read_window(self, window: Window) -> None:
+    def _read_window(self, window: Window, reading: Reading) -> None:
         position = self._consume(
-            self._stream.read(window, self._context),
+            self._transformation.rewrite(reading),
             on_commit=partial(self._save_position, window),
         )
         self._finish(window, position or window.position, tried=[])
 
     def _read_snapshot(self, window: Window) -> None:
         result = self._result
-        position = self._consume(self._stream.read(window, self._context))
+        reading = self._transformation.watch(self._stream.read(window, self._context))
+        position = self._consume(self._transformation.rewrite(reading))
+        unread, is_whole = self._sightings.unread_urns, not result.report.failures
+        self._consume_own(self._transformation.complete_snapshot(unread, is_whole=is_whole))
         if not (result.report.failures or self._choices.urn_pattern):
             self._commit()
             proposals = consequences(
                 self._pipeline, self._log, result.first_row, self._sightings, result.report
             )
             self._keeps_repeats = False
-            rows_read = result.rows_read
-            self._consume(chunks(proposals))
-            result.rows_read = rows_read
+            self._consume_own(chunks(proposals))
         self._finish(window, position, tried=self._state.set_aside(self._stream.name))
 
-    def _retry_unreadable(self) -> None:
-        set_aside = self._state.set_aside(self._stream.name)
+    def _complete_entities(self, windows_read: Sequence[Window]) -> None:
+        """Only when no window is left to read is an entity known to lack an aspect."""
+        if not self._transformation.is_needed or self._choices.urn_pattern:
+            return
+        due = {w.key for w in load_windows(self._pipeline, self._stream) if w.due}
+        holds_values = self._stream.name == next(iter(self._pipeline.streams))
+        if holds_values and due <= {window.key for window in windows_read}:
+            self._consume_own(self._transformation.complete_windows())
+            self._commit(also=self._save_memory)
+
+    def _retry_unreadable(self, set_aside: Sequence[SetAside]) -> None:
         due = [record for record in set_aside if record.is_due(patient=self._choices.patient)]
         if due and not self._choices.urn_pattern:
             records = [Unreadable(r.locator, r.reason, r.urn, r.aspect) for r in due]
-            self._consume(self._stream.reread(records, self._context))
+            self._consume(self._transformation.rewrite(self._stream.reread(records, self._context)))
             self._commit(tried=due)
 
     def _consume(
@@ -159,6 +188,12 @@ class _Extraction:
                     self._commit(also=partial(on_commit, position))
                     commit_at = time.monotonic() + COMMIT_EVERY_SECONDS
         return position
+
+    def _consume_own(self, reading: Reading) -> None:
+        """Append rows that did not come from the source."""
+        rows_read = self._result.rows_read
+        self._consume(reading)
+        self._result.rows_read = rows_read
 
     def _append(self, chunk: Chunk) -> None:
         batch, result = chunk.batch, self._result
@@ -186,9 +221,13 @@ class _Extraction:
             if self._keeps_progress:
                 finished = replace(window, position=position, reached=position, due=False)
                 save_window(self._pipeline, self._stream, finished)
-                self._state.update(tables.recipes, memory=self._context.memory)
+            self._save_memory()
 
         self._commit(tried, also=save)
+
+    def _save_memory(self) -> None:
+        if self._keeps_progress:
+            self._state.update(tables.recipes, memory=self._context.memory)
 
     def _save_position(self, window: Window, position: Json | None) -> None:
         if self._keeps_progress and position:

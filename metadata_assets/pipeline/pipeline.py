@@ -77,7 +77,8 @@ class Pipeline:
 
     def read_context(self, log: Log, report: Report) -> ReadContext:
         record = self.record()
-        return ReadContext(log, report, record.memory, self.store.cache_folder(record.folder))
+        cache_folder = self.store.cache_folder(record.folder)
+        return ReadContext(log, report, record.memory, cache_folder, self.recipe.transformers.apply)
 
     def _take_identity(self) -> None:
         # An unknown selection has the source read again, since old positions may mean nothing.

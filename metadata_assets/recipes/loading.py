@@ -1,7 +1,7 @@
 """From files and folders to recipes, with errors that name the file and the key."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,17 +12,25 @@ from pydantic_core import ErrorDetails
 
 from metadata_assets.common.documents import DocumentError, read_document
 from metadata_assets.common.errors import RecipeError
+from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS
 from metadata_assets.recipes.default_sink import configured_server
 from metadata_assets.recipes.layout import Plugin, RecipeLayout
 from metadata_assets.recipes.openmetadata_workflow import SOURCE_OPTIONS_AT, Workflow, is_workflow
 from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.recipes.registry import SINKS, SOURCES
 from metadata_assets.recipes.secrets import Scrubber, find_secrets
+from metadata_assets.recipes.transformers.chain import TRANSFORMERS, Chain
 from metadata_assets.recipes.variables import VariableError, expand_variables
+from metadata_assets.sinks.base import Sink
+from metadata_assets.sources.base import Source
 
 MAX_RECIPE_BYTES = 4 << 20
 SUFFIXES = (".yml", ".yaml", ".json", ".toml")
 LOCAL_ONLY = "blackhole"  # DataHub's name for the sink that sends nothing
+_INSTEAD = {
+    "console": "To see what a recipe gives, use the file sink or --dry-run. ",
+    "datahub-lite": f"For a local catalog that you can search, write {LOCAL_ONLY}. ",
+}
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -112,7 +120,8 @@ def _build(path: Path, document: dict[str, Any]) -> Recipe:
         sink=sink,
         pipeline_name=layout.pipeline_name,
         run_id=layout.run_id,
-        flags=layout.flags,
+        flags=layout.all_flags(),
+        transformers=_transformers(layout, path, source, sink),
         schedule=layout.schedule,
         scrub=Scrubber(find_secrets([source_config, sink and sink.config, layout.datahub_api])),
     )
@@ -126,15 +135,44 @@ def _default_sink() -> Plugin | None:
 def _plugin_class(
     plugin: Plugin, registry: Mapping[str, str], path: Path, section: str
 ) -> tuple[str, Any]:
+    name = _known_type(plugin, registry, path, section)
+    return name, pkgutil.resolve_name(registry[name])
+
+
+def _known_type(plugin: Plugin, registry: Collection[str], path: Path, section: str) -> str:
     name = plugin.type.strip().lower()
     if name not in registry:
-        close = get_close_matches(name, registry, n=1)
-        advice = f"Did you mean '{close[0]}'? " if close else ""
+        # Transformers' names are so alike that the nearest is seldom the one meant.
+        close = get_close_matches(name, registry, n=1, cutoff=0.94 if "_" in name else 0.6)
+        advice = _INSTEAD.get(name) or (f"Did you mean '{close[0]}'? " if close else "")
         raise RecipeError(
             f"{path}: {section}.type: '{plugin.type}' is not supported. "
             f"{advice}The types are: {', '.join(registry)}."
         )
-    return name, pkgutil.resolve_name(registry[name])
+    return name
+
+
+def _transformers(
+    layout: RecipeLayout, path: Path, source: Source[Any], sink: Sink[Any] | None
+) -> Chain:
+    named = []
+    for index, plugin in enumerate(layout.transformers):
+        place = f"transformers.{index}"
+        name = _known_type(plugin, TRANSFORMERS, path, place)
+        step = _validate(TRANSFORMERS[name][0], plugin.config, path, f"{place}.config")
+        is_merged = source.merges and step.aspect in SHARED_LIST_ASPECTS
+        if step.semantics == "PATCH" and sink and sink.remote and not is_merged:
+            raise RecipeError(
+                f"{path}: {place}.config.semantics: PATCH is not supported here, because this "
+                f"recipe replaces the destination's {step.aspect} whole. Write OVERWRITE."
+            )
+        named.append((name, step))
+    if named and [stream.name for stream in source.streams()] == ["timeseries"]:
+        raise RecipeError(
+            f"{path}: transformers: a recipe that reads only Kafka cannot tell what an entity "
+            "already has. Move them to the recipe that reads the database."
+        )
+    return Chain(named)
 
 
 def _validate(model: type[ModelT], section: object, path: Path, place: str = "") -> ModelT:
@@ -162,4 +200,4 @@ def _describe(problem: ErrorDetails, section: object, place: str) -> str:
         return f"{key}: this option is required. Add it."
     if problem["type"] in ("model_type", "dict_type"):
         return f"{key}: should be a section of `key: value` lines. Check the indentation."
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    return ": ".join(filter(None, [key, problem["msg"].removeprefix("Value error, ")]))

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from metadata_assets.common.http import BaseUrl
 from metadata_assets.common.options import Options
-from metadata_assets.recipes.layout import Plugin, RecipeLayout, Schedule
+from metadata_assets.recipes.layout import Plugin, RecipeLayout, Schedule, SourcePlugin
 from metadata_assets.recipes.variables import private_file
 
 SOURCE_OPTIONS_AT = "source.sourceConfig.config"
@@ -166,6 +166,19 @@ class Workflow(Options):
     pipeline_name: str | None = Field(None, min_length=1, description="Names the recipe's state.")
     schedule: Schedule | None = Field(None, description="Run on a schedule instead of a sensor.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_for_dbt(cls, document: Any) -> Any:
+        """Said once, in place of a complaint about each of another connector's options."""
+        source = document.get("source")
+        kind = source.get("type", "dbt") if isinstance(source, dict) else "dbt"
+        if str(kind).strip().lower() != "dbt":
+            raise ValueError(
+                f"source.type: of OpenMetadata's workflows only 'dbt' is read, not '{kind}'. Keep "
+                "running this one with `metadata ingest`, and give a dbtConfigSource its own file."
+            )
+        return document
+
     def as_recipe(self) -> RecipeLayout:
         options = self.source.source_config.config
         source = options.model_dump(include={*_FOR_THE_SOURCE, "include_tags"}, by_alias=True)
@@ -176,7 +189,7 @@ class Workflow(Options):
         sink |= {"database_service": self.source.service, "create_missing": False}
         return RecipeLayout(
             pipeline_name=self.pipeline_name,
-            source=Plugin(type="dbt", config=source),
+            source=SourcePlugin(type="dbt", config=source),
             sink=Plugin(type="openmetadata", config=sink),
             schedule=self.schedule,
         )

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from metadata_assets.recipes.layout import Flags, Schedule
 from metadata_assets.recipes.secrets import Scrubber
+from metadata_assets.recipes.transformers.chain import Chain
 from metadata_assets.sinks.base import Sink
 from metadata_assets.sources.base import Source
 
@@ -35,6 +36,7 @@ class Recipe:
     run_id: str | None = None
     flags: Flags = field(default_factory=Flags)
     schedule: Schedule | None = None
+    transformers: Chain = field(default_factory=Chain)
     scrub: Scrubber = field(default_factory=lambda: Scrubber([]))
 
     @property
@@ -59,4 +61,4 @@ class Recipe:
 
     def selection(self) -> str:
         """Changes whenever the same source data would give other aspects."""
-        return xxh3_64_hexdigest(self.source.selection().encode())
+        return xxh3_64_hexdigest((self.source.selection() + self.transformers.selection()).encode())

@@ -78,6 +78,8 @@ class ReadContext:
     # when the recipe's selection changes. Keep it small, and free of secrets.
     memory: Json
     cache_folder: Path  # for derived files, whose loss costs only time; may not exist yet
+    # Given a URN, an aspect's name and its value, what the transformers have the log hold.
+    as_logged: Callable[[str, str, str], str]
     hint: Json | None = None
 
 
@@ -86,6 +88,11 @@ class Stream(ABC):
 
     name: ClassVar[str] = "aspects"
     description: ClassVar[str]
+
+    @property
+    def has_independent_windows(self) -> bool:
+        """Whether workers may read windows at once, all from the same log and memory."""
+        return False
 
     @abstractmethod
     def plan(self, windows: Sequence[Window], context: ReadContext) -> Sequence[Window]:

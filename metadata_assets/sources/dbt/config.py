@@ -1,6 +1,6 @@
 """Options of the `dbt` and `dbt-cloud` sources."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import quote
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -29,11 +29,6 @@ from metadata_assets.sources.dbt.locations.config import (
 )
 from metadata_assets.sources.dbt.meta_rules import Rule
 
-_FORMER_NAMES = {
-    "github_info": "git_info",
-    "run_results_path": "run_results_paths",
-    "test_results_path": "run_results_paths",
-}
 _NO_GRAPH = "This source never reads from DataHub. Remove the option."
 
 Rules = dict[str, Rule]
@@ -81,6 +76,11 @@ class DbtOptions(SourceConfig):
         "ingest_contracts": (False, "Data contracts are not written. Remove the option."),
         "skip_missing_upstreams_in_lineage": (False, _NO_GRAPH),
         "emit_target_platform_display_name": (False, _NO_GRAPH),
+        # DataHub itself no longer takes these.
+        "delete_tests_as_datasets": (False, "Tests are assertions. Remove the option."),
+        "disable_dbt_node_creation": (False, "Each node is a dataset. Remove the option."),
+        "load_schemas": (True, "Columns are always read. Remove the option."),
+        "node_type_pattern": (None, "Choose kinds of node with entities_enabled."),
     }
 
     target_platform: str | None = Field(
@@ -201,6 +201,12 @@ class DbtOptions(SourceConfig):
 
 
 class DbtConfig(DbtOptions):
+    renamed_options = {
+        "github_info": "git_info",
+        "run_results_path": "run_results_paths",
+        "test_results_path": "run_results_paths",
+    }
+
     manifest_path: InputPath | None = Field(
         None,
         description="A path, or an http(s), s3 or gs URL. A glob finds several projects, each "
@@ -217,13 +223,6 @@ class DbtConfig(DbtOptions):
         None, alias="dbtConfigSource", description="OpenMetadata's block, in place of the paths."
     )
     git_info: GitInfo | None = Field(None, description="Links each dataset to its file.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _rename(cls, section: Any) -> Any:
-        if not isinstance(section, dict):
-            return section
-        return {_FORMER_NAMES.get(key, key): value for key, value in section.items()}
 
     @model_validator(mode="after")
     def _names_one_location(self) -> Self:

@@ -8,12 +8,12 @@ from metadata_assets.sources.base import SourceConfig
 
 class FileConfig(SourceConfig):
     ignored_options = frozenset({"count_all_before_starting", "read_mode"})
-    refused_options = {"filename": (None, "DataHub has renamed it: write `path`.")}
+    renamed_options = {"filename": "path"}
 
     path: InputPath = Field(
         description="A file, a folder, a glob pattern or an HTTP URL. Files may be gzipped.",
     )
-    file_extension: str = Field(".json", description="Which files of a folder to read.")
+    file_extension: str = Field(".json", description="Which files of a folder to read, or `*`.")
     aspect: str | None = Field(None, description="Read only the aspect with this name.")
 
     @field_validator("path")

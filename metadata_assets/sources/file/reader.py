@@ -29,7 +29,8 @@ def is_url(path: str) -> bool:
 def find_files(path: str, extension: str) -> list[Path]:
     """In the order of their names, in which later values replace earlier ones."""
     if Path(path).is_dir():
-        endings = (extension.lower(), f"{extension.lower()}.gz")
+        ending = extension.lower().replace("*", "")
+        endings = (ending, f"{ending}.gz")
         files = [file for file in Path(path).iterdir() if file.name.lower().endswith(endings)]
     elif Path(path).exists():
         files = [Path(path)]

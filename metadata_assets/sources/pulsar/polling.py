@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator
 
-from metadata_assets.model.batch import to_batches
+from metadata_assets.model.batch import Proposal, to_batches
 from metadata_assets.sources.base import Json, Poll, ReadContext
 from metadata_assets.sources.pulsar.admin import CallError
 from metadata_assets.sources.pulsar.cluster import Cluster
@@ -32,6 +32,7 @@ class Tick:
         self._already_missing = context.memory.get(MISSING, {})
         self._mapper = Mapper(config, context.report)
         self._ledger = Ledger(config, context.log, self._mapper)
+        self._as_logged = context.as_logged
         self._news = Scope()
         self._new: set[Topic] = set()
         self._changed = self._deleted = self._checked = 0
@@ -113,12 +114,13 @@ class Tick:
                 if self._is_newly_gone(topic.name, [dataset_urn(self._config, topic)]):
                     self._deleted += 1
                     self._news.add_topic(topic)
-            elif any(
-                any(self._ledger.changed(batch))
-                for batch in to_batches(self._ledger.proposals(topic, details))
-            ):
+            elif self._differs_from_log(self._ledger.proposals(topic, details)):
                 self._changed += 1
                 self._news.add_topic(topic)
+
+    def _differs_from_log(self, proposals: list[Proposal]) -> bool:
+        expected = (p._replace(value=self._as_logged(p.urn, p.aspect, p.value)) for p in proposals)
+        return any(any(self._ledger.changed(batch)) for batch in to_batches(expected))
 
     def _check_vanished(self, namespaces: Collection[str]) -> None:
         for namespace in namespaces:

@@ -217,6 +217,8 @@ class Impersonation(Block):
 
 
 class GcpCredentials(Block):
+    renamed_options = {"gcsConfig": "gcpConfig"}
+
     gcp_config: Annotated[GcpConfig, BeforeValidator(_key_file)] = Field(
         GcpConfig(), description="Who we are."
     )
@@ -264,6 +266,7 @@ _TELLTALE_KEYS = {
     "dbtCloudAccountId": "cloud",
     "awsRegion": "s3",
     "gcpConfig": "gcs",
+    "gcsConfig": "gcs",
     "accountName": "azure",
 }
 

@@ -1,0 +1,1 @@
+"""DataHub's transformers that add owners, tags, terms, domains and custom properties."""

@@ -1,0 +1,241 @@
+"""Each transformer's options, and what it makes of one aspect."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, Field, field_validator
+
+from metadata_assets.common.options import AnyCase, OneOrMany, Options, Regex
+from metadata_assets.model.urns import PREFIX, entity_type
+
+Json = dict[str, Any]
+EntityType = Literal["dataset", "dataJob", "dataFlow", "chart", "dashboard", "container"]
+
+_OWNERSHIP_TYPES = """
+    TECHNICAL_OWNER BUSINESS_OWNER DATA_STEWARD NONE CUSTOM
+    DATAOWNER DEVELOPER DELEGATE PRODUCER CONSUMER STAKEHOLDER
+    """.split()  # noqa: SIM905
+_NO_ROLL_UP = (False, "Name the containers in a pattern_add_ownership or pattern_add_domain.")
+
+
+def _urn_of(*kinds: str) -> AfterValidator:
+    def check(urn: str) -> str:
+        if not re.match(f"{PREFIX}({'|'.join(kinds)}):.", urn.strip()):
+            forms = " or ".join(f"{PREFIX}{kind}:ID" for kind in kinds)
+            raise ValueError(f"'{urn}' is not looked up by name. Write its URN: {forms}")
+        return urn.strip()
+
+    return AfterValidator(check)
+
+
+OwnerUrns = Annotated[list[Annotated[str, _urn_of("corpuser", "corpGroup")]], OneOrMany]
+TagUrns = Annotated[list[Annotated[str, _urn_of("tag")]], OneOrMany]
+TermUrns = Annotated[list[Annotated[str, _urn_of("glossaryTerm")]], OneOrMany]
+DomainUrns = Annotated[list[Annotated[str, _urn_of("domain")]], OneOrMany]
+
+_RULES = "For each regular expression, matched from the start of an entity's URN, the URNs to add."
+
+
+class _Pattern(Options):
+    rules: dict[Regex, list[str]]
+    first_match_only: bool = Field(True, description="Stop at the first rule that matches.")
+
+    @cached_property
+    def _compiled(self) -> list[tuple[Callable[[str], object], list[str]]]:
+        return [(re.compile(rule).match, urns) for rule, urns in self.rules.items()]
+
+    def urns_for(self, entity: str) -> list[str]:
+        matching = (urns for matches, urns in self._compiled if matches(entity))
+        if self.first_match_only:
+            return next(matching, [])
+        return [urn for urns in matching for urn in urns]
+
+
+class OwnerPattern(_Pattern):
+    rules: dict[Regex, OwnerUrns] = Field({}, description=_RULES)
+
+
+class TagPattern(_Pattern):
+    rules: dict[Regex, TagUrns] = Field({}, description=_RULES)
+
+
+class TermPattern(_Pattern):
+    rules: dict[Regex, TermUrns] = Field({}, description=_RULES)
+
+
+class DomainPattern(_Pattern):
+    rules: dict[Regex, DomainUrns] = Field({}, description=_RULES)
+
+
+class Transformer(Options):
+    aspect: ClassVar[str]
+
+    semantics: Annotated[Literal["OVERWRITE", "PATCH"], AnyCase] = Field(
+        "OVERWRITE", description="PATCH insists that what the destination holds is kept."
+    )
+    replace_existing: bool = Field(False, description="Drop what the source gave.")
+
+    @abstractmethod
+    def apply(self, entity: str, value: Json) -> Json:
+        """The new value. The old one is left as it is."""
+
+
+class _ListTransformer(Transformer):
+    list_name: ClassVar[str]
+
+    @abstractmethod
+    def urns_for(self, entity: str) -> list[str]: ...
+
+    @abstractmethod
+    def item(self, urn: str) -> Any: ...
+
+    @abstractmethod
+    def identity(self, item: Any) -> object: ...
+
+    def apply(self, entity: str, value: Json) -> Json:
+        kept = [] if self.replace_existing else value.get(self.list_name) or []
+        known = set(map(self.identity, kept))
+        items = map(self.item, dict.fromkeys(self.urns_for(entity)))
+        added = [item for item in items if self.identity(item) not in known]
+        return value | {self.list_name: [*kept, *added]}
+
+
+class Narrowable(_ListTransformer):
+    entity_types: Annotated[list[EntityType], OneOrMany] = Field(
+        [], description="Change only these. Read only where the type's name lacks `dataset`."
+    )
+
+
+class _Owners(Narrowable):
+    aspect = "ownership"
+    list_name = "owners"
+    ignored_options = frozenset({"default_actor"})
+    refused_options = {"is_container": _NO_ROLL_UP}
+
+    ownership_type: str = Field(
+        "DATAOWNER", description="Such as `TECHNICAL_OWNER`, or the URN of a custom type."
+    )
+
+    @field_validator("ownership_type")
+    @classmethod
+    def _known_type(cls, name: str) -> str:
+        if entity_type(name) == "ownershipType":
+            return name
+        if name.upper() not in _OWNERSHIP_TYPES:
+            raise ValueError(f"write an ownership type's URN, or: {', '.join(_OWNERSHIP_TYPES)}")
+        return name.upper()
+
+    def item(self, urn: str) -> Json:
+        if self.ownership_type.startswith(PREFIX):
+            return {"owner": urn, "type": "CUSTOM", "typeUrn": self.ownership_type}
+        return {"owner": urn, "type": self.ownership_type}
+
+    def identity(self, item: Json) -> object:
+        source = (item.get("attribution") or {}).get("source")
+        return item["owner"], item.get("type"), item.get("typeUrn"), source
+
+
+class SimpleOwners(_Owners):
+    owner_urns: OwnerUrns = Field(description="The users and groups to add.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.owner_urns
+
+
+class PatternOwners(_Owners):
+    owner_pattern: OwnerPattern = Field(description="Which owners go where.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.owner_pattern.urns_for(entity)
+
+
+class Tags(_ListTransformer):
+    aspect = "globalTags"
+    list_name = "tags"
+
+    def item(self, urn: str) -> Json:
+        return {"tag": urn}
+
+    def identity(self, item: Json) -> object:
+        return item["tag"]
+
+
+class SimpleTags(Tags):
+    tag_urns: TagUrns = Field(description="The tags to add.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.tag_urns
+
+
+class PatternTags(Tags):
+    tag_pattern: TagPattern = Field(description="Which tags go where.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.tag_pattern.urns_for(entity)
+
+
+class _Terms(_ListTransformer):
+    aspect = "glossaryTerms"
+    list_name = "terms"
+
+    def item(self, urn: str) -> Json:
+        return {"urn": urn}
+
+    def identity(self, item: Json) -> object:
+        return item["urn"]
+
+
+class SimpleTerms(_Terms):
+    term_urns: TermUrns = Field(description="The glossary terms to add.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.term_urns
+
+
+class PatternTerms(_Terms):
+    term_pattern: TermPattern = Field(description="Which terms go where.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.term_pattern.urns_for(entity)
+
+
+class _Domains(Narrowable):
+    aspect = "domains"
+    list_name = "domains"
+    refused_options = {
+        "is_container": _NO_ROLL_UP,
+        "on_conflict": ("DO_UPDATE", "Transformers never read the destination. Remove it."),
+    }
+
+    def item(self, urn: str) -> str:
+        return urn
+
+    def identity(self, item: str) -> object:
+        return item
+
+
+class SimpleDomains(_Domains):
+    domains: DomainUrns = Field(description="The domains to add.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.domains
+
+
+class PatternDomains(_Domains):
+    domain_pattern: DomainPattern = Field(description="Which domains go where.")
+
+    def urns_for(self, entity: str) -> list[str]:
+        return self.domain_pattern.urns_for(entity)
+
+
+class SimpleProperties(Transformer):
+    aspect = "datasetProperties"
+
+    properties: dict[str, str] = Field(description="The custom properties to set.")
+
+    def apply(self, entity: str, value: Json) -> Json:
+        kept = {} if self.replace_existing else value.get("customProperties") or {}
+        return value | {"customProperties": kept | self.properties}
