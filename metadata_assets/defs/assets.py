@@ -44,33 +44,41 @@ class PublishConfig(dg.Config):
 
 
 def stream_asset(handle: RecipeHandle, stream: Stream) -> dg.AssetsDefinition:
-    recipe = handle.recipe
-
     @dg.asset(
-        key=handle.key(stream.name),
-        description=f"{stream.description}\n\nSource: {plain(recipe.identity)}",
-        group_name=recipe.slug,
-        kinds={recipe.source.kind, "parquet"},
-        metadata={RECIPE_METADATA_KEY: recipe.name},
-        partitions_def=partitions(handle, stream.name),
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        io_manager_key=IO_MANAGER_KEY,
-        output_required=False,
+        **stream_settings(handle, stream), io_manager_key=IO_MANAGER_KEY, output_required=False
     )
     def read(context: dg.AssetExecutionContext, config: ReadConfig) -> Iterator[Any]:
-        pipeline, tags = handle.pipeline(), context.run.tags
-        choices = ReadChoices(
-            keys=None if CATCH_UP_TAG in tags else context.partition_keys,
-            urn_pattern=_urn_pattern(config),
-            hint=json.loads(tags.get(HINT_TAG, "null")),
-            patient=PATIENT_TAG in tags,
-        )
+        step = context.op_execution_context
+        choices = read_choices(step, config)
         if config.dry_run:
-            yield _dry_run(context, pipeline, choices)
+            yield dry_run(step, handle.pipeline(), choices)
         else:
-            yield dg.Output(Extraction(handle, pipeline, stream.name, choices))
+            yield dg.Output(Extraction(handle, handle.pipeline(), stream.name, choices))
 
     return read
+
+
+def stream_settings(handle: RecipeHandle, stream: Stream) -> dict[str, Any]:
+    recipe = handle.recipe
+    return {
+        "key": handle.key(stream.name),
+        "description": f"{stream.description}\n\nSource: {plain(recipe.identity)}",
+        "group_name": recipe.slug,
+        "kinds": {recipe.source.kind, "parquet"},
+        "metadata": {RECIPE_METADATA_KEY: recipe.name},
+        "partitions_def": partitions(handle, stream.name),
+        "backfill_policy": dg.BackfillPolicy.single_run(),
+    }
+
+
+def read_choices(context: dg.OpExecutionContext, config: ReadConfig) -> ReadChoices:
+    tags = context.run.tags
+    return ReadChoices(
+        keys=None if CATCH_UP_TAG in tags else context.partition_keys,
+        urn_pattern=_urn_pattern(config),
+        hint=json.loads(tags.get(HINT_TAG, "null")),
+        patient=PATIENT_TAG in tags,
+    )
 
 
 def publishing_asset(handle: RecipeHandle) -> dg.AssetsDefinition:
@@ -128,8 +136,8 @@ def _urn_pattern(config: ReadConfig) -> AllowDeny | None:
     return None if pattern.allows_everything else pattern
 
 
-def _dry_run(
-    context: dg.AssetExecutionContext, pipeline: Pipeline, choices: ReadChoices
+def dry_run(
+    context: dg.OpExecutionContext, pipeline: Pipeline, choices: ReadChoices
 ) -> dg.AssetObservation:
     with rehearse(pipeline, choices) as rehearsal:
         results = [*rehearsal.readings, rehearsal.would_send]

@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from metadata_assets.defs.assets import broken_recipe_asset
+from metadata_assets.defs.executors import configured_executor
 from metadata_assets.defs.handle import RecipeHandle
 from metadata_assets.defs.recipe_defs import runnable_definitions
 from metadata_assets.defs.schedules import recipe_schedule
@@ -53,7 +54,7 @@ def recipe_paths(recipes: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 def _recipe_definitions(recipe: Recipe, store: Store) -> dg.Definitions:
     handle = RecipeHandle(recipe)
-    runnable = runnable_definitions(handle)
+    runnable = runnable_definitions(handle, configured_executor())
     may_start = not recipe.writes_remotely or has_published(Pipeline(recipe, store))
     sensor_is_on = may_start and not recipe.schedule
     sensors = [recipe_sensor(handle, list(runnable.jobs or ()), on=sensor_is_on)]

@@ -15,18 +15,17 @@ def job_name(handle: RecipeHandle, stream: str | None) -> str:
     return handle.name(f"{stream or PUBLISH}_job")
 
 
-def recipe_jobs(handle: RecipeHandle) -> list[Any]:
+def recipe_jobs(handle: RecipeHandle, executor: dg.ExecutorDefinition) -> list[Any]:
     streams = [stream.name for stream in handle.recipe.source.streams()]
-    return [_job(handle, stream) for stream in [*streams, None]]
+    return [_job(handle, stream, executor) for stream in [*streams, None]]
 
 
-def _job(handle: RecipeHandle, stream: str | None) -> Any:
+def _job(handle: RecipeHandle, stream: str | None, executor: dg.ExecutorDefinition) -> Any:
     assets = [stream, PUBLISHED] if stream else [PUBLISHED]
     return dg.define_asset_job(
         job_name(handle, stream),
         selection=dg.AssetSelection.assets(*map(handle.key, assets)),
         description=f"Read {stream}, then publish." if stream else "Publish what the log holds.",
-        # A process for each step would add four seconds to every run.
-        executor_def=dg.in_process_executor,
+        executor_def=executor,
         tags={RECIPE_TAG: handle.recipe.slug},
     )

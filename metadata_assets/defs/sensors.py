@@ -71,9 +71,16 @@ def is_running(instance: dg.DagsterInstance, pipeline: Pipeline) -> bool:
     unfinished = dg.RunsFilter(tags={RECIPE_TAG: pipeline.recipe.slug}, statuses=_UNFINISHED)
     return pipeline.is_busy() or any(
         record.dagster_run.status == dg.DagsterRunStatus.QUEUED
-        or time.time() - record.update_timestamp.timestamp() < LAUNCH_GRACE_SECONDS
+        or time.time() - _last_sign_of_life(instance, record) < LAUNCH_GRACE_SECONDS
         for record in instance.get_run_records(unfinished, limit=10)
     )
+
+
+def _last_sign_of_life(instance: dg.DagsterInstance, record: dg.RunRecord) -> float:
+    """Workers that stage windows hold no lock, but they log their progress."""
+    run_id = record.dagster_run.run_id
+    events = instance.get_records_for_run(run_id, limit=1, ascending=False).records
+    return max([record.update_timestamp.timestamp(), *(event.timestamp for event in events)])
 
 
 def _backing_off(instance: dg.DagsterInstance, pipeline: Pipeline) -> str | None:

@@ -81,7 +81,7 @@ def guarded(pipeline: Pipeline, step: str) -> Iterator[StepResult]:
     except Exception as error:
         result.error = pipeline.recipe.scrub(explain(error))
     result.seconds = time.monotonic() - started
-    _scrub(result.report, pipeline.recipe.scrub)
+    scrub_report(result.report, pipeline.recipe.scrub)
 
 
 @contextmanager
@@ -101,7 +101,7 @@ def recorded(pipeline: Pipeline, step: str) -> Iterator[StepResult]:
         state.save_outcome(step, summary, failures if result.failed else 0)
 
 
-def _scrub(report: Report, scrub: Scrubber) -> None:
+def scrub_report(report: Report, scrub: Scrubber) -> None:
     report.notes = {scrub(label): scrub(text) for label, text in report.notes.items()}
     report.warnings, report.failures = (
         {

@@ -88,6 +88,8 @@ class Stream(ABC):
 
     name: ClassVar[str] = "aspects"
     description: ClassVar[str]
+    # Whether it only corrects what another stream of the source has already read in full.
+    only_corrects: ClassVar[bool] = False
 
     @property
     def has_independent_windows(self) -> bool:
@@ -176,6 +178,10 @@ class Source(ABC, Generic[ConfigT]):
 
     def selects(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
         """Which logged rows today's filters allow, by `urn` and `aspect`. None means all."""
+        return None
+
+    def forwards(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
+        """Which rows `selects` allows only for a destination filled under other filters."""
         return None
 
     @property

@@ -53,6 +53,10 @@ class TimeseriesStream(Stream):
             config.kafka_topic_name, connection, connection.consumer_config, "consumer_config"
         )
 
+    @property
+    def has_independent_windows(self) -> bool:
+        return True
+
     def check(self, report: Report) -> None:
         for attempt in (self._try_topic, self._try_registry):
             try:

@@ -51,6 +51,11 @@ class TableStream(Stream):
         self._inspected_for: ReadContext | None = None
         self._looked_back_for: ReadContext | None = None
 
+    @property
+    def has_independent_windows(self) -> bool:
+        # If statuses are left out, a removal is forwarded only for what earlier windows copied.
+        return "status" not in self._config.exclude_aspects
+
     def plan(self, windows: Sequence[Window], context: ReadContext) -> Sequence[Window]:
         self._schedule.begin_run()
         planned = table_windows.plan(windows, self._table, _now())
