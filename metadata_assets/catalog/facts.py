@@ -1,16 +1,15 @@
 """What the catalog keeps of an aspect: the few things that people search and browse by."""
 
-import re
 from collections.abc import Iterable
 
 import msgspec
 
+from metadata_assets.model.field_paths import plain_path
 from metadata_assets.model.urns import PREFIX, unescape
 
 Field = tuple[str, str]  # an entity's URN and one of its columns
 
 _FIELD_PREFIX = f"{PREFIX}schemaField:("
-_PATH_ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.?")
 
 
 class Column(msgspec.Struct, array_like=True, gc=False):
@@ -50,10 +49,7 @@ class Facts(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def column_name(field_path: str) -> str:
-    """A field path without the annotations of version 2: `[version=2.0].[type=int].id` is `id`."""
-    if not field_path.startswith("["):
-        return field_path
-    return _PATH_ANNOTATION.sub("", field_path).rstrip(".") or field_path
+    return plain_path(field_path) or field_path
 
 
 def split_field_urn(urn: str) -> Field | None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from metadata_assets.catalog.facts import Facts, group_column_links, split_field_urn
 from metadata_assets.catalog.readers import MALFORMED
+from metadata_assets.model.patches import Operation, decode_patch
 from metadata_assets.model.urns import PREFIX, entity_type
 
 _TEXTS = {"description": "description", "externalUrl": "url", "name": "name", "title": "name"}
@@ -29,27 +29,11 @@ _LISTS = {
 _URN_FIELDS = ("tag", "owner", "dataset", "destinationUrn", "urn")
 
 
-class Operation(msgspec.Struct):
-    op: str
-    path: str
-    value: Any = None
-
-    @property
-    def steps(self) -> list[str]:
-        steps = self.path.removeprefix("/").split("/")
-        return [step.replace("~1", "/").replace("~0", "~") for step in steps]
-
-
-class _KeyedPatch(msgspec.Struct):
-    patch: list[Operation]
-
-
 def operations(patch: str | None) -> list[Operation]:
     try:
-        decoded = msgspec.json.decode(patch or "", type=list[Operation] | _KeyedPatch)
+        return decode_patch(patch or "")
     except MALFORMED:
         return []
-    return decoded.patch if isinstance(decoded, _KeyedPatch) else list(decoded)
 
 
 def patched(facts: Facts, patch: str | None) -> Facts:

@@ -4,11 +4,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from metadata_assets.common.http import RETRY_STATUSES, BaseUrl, HttpClient, Tls, bearer
-from metadata_assets.common.options import InputPath, Options
+from metadata_assets.common.http import RETRY_STATUSES, BaseUrl, HttpClient, bearer
+from metadata_assets.common.tls_options import TlsOptions
 
 
-class DataHubApi(Options):
+class DataHubApi(TlsOptions):
     ignored_options = frozenset(
         {
             "client_mode",
@@ -30,10 +30,6 @@ class DataHubApi(Options):
     retry_status_codes: list[int] = Field(list(RETRY_STATUSES), description="Statuses to retry.")
     retry_max_times: int = Field(4, ge=0, description="Retries for each request.")
     extra_headers: dict[str, SecretStr] = Field({}, description="Sent with every request.")
-    ca_certificate_path: InputPath | None = Field(None, description="CA bundle to trust.")
-    client_certificate_path: InputPath | None = Field(None, description="Client certificate.")
-    client_key_path: InputPath | None = Field(None, description="Its key, if in a separate file.")
-    disable_ssl_verification: bool = Field(False, description="Accept any server certificate.")
 
     @field_validator("server")
     @classmethod
@@ -49,14 +45,10 @@ class DataHubApi(Options):
         if self.token:
             headers |= bearer(self.token.get_secret_value())
         headers |= {name: value.get_secret_value() for name, value in self.extra_headers.items()}
-        certificate, key = self.client_certificate_path, self.client_key_path
         return HttpClient(
             self.server,
             credentials=lambda: headers,
-            tls=Tls(
-                verify=False if self.disable_ssl_verification else self.ca_certificate_path or True,
-                client_certificate=(certificate, key) if certificate and key else certificate,
-            ),
+            tls=self.tls,
             timeout_seconds=self.timeout_sec,
             retries=self.retry_max_times,
             retry_statuses=self.retry_status_codes,

@@ -1,5 +1,6 @@
 """One HTTP client for every source and sink: TLS, retries, and credentials that stay put."""
 
+from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -50,7 +51,12 @@ class UnreachableError(IngestError):
 @dataclass(frozen=True)
 class Tls:
     verify: bool | str = True  # or the path of a CA bundle
-    client_certificate: str | tuple[str, str] | None = None
+    certificate: str | None = None
+    key: str | None = None  # unless the certificate's file holds it
+
+    @property
+    def client_certificate(self) -> str | tuple[str, str] | None:
+        return (self.certificate, self.key) if self.certificate and self.key else self.certificate
 
 
 class _Adapter(HTTPAdapter):
@@ -210,6 +216,10 @@ class HttpClient:
         if isinstance(cause, TimeoutError):
             return f"no answer in {self._timeout_seconds:g} s. Check the server, then run again."
         return f"cannot connect ({cause}). Check the address and that the server is up."
+
+
+def basic(user_and_password: str) -> Headers:
+    return {"Authorization": f"Basic {b64encode(user_and_password.encode()).decode()}"}
 
 
 def bearer(token: str) -> Headers:

@@ -1,7 +1,6 @@
 """A Confluent-style schema registry, such as the one built into DataHub, and its wire format."""
 
 import struct
-from base64 import b64encode
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import quote
@@ -16,6 +15,7 @@ from metadata_assets.common.http import (
     HttpClient,
     Tls,
     UnreachableError,
+    basic,
     bearer,
     public_url,
 )
@@ -98,14 +98,10 @@ class RegistryConfig(Options):
             "Confluent-Identity-Pool-Id": self.identity_pool,
         }
         headers = {name: value for name, value in routing.items() if value}
-        certificate, key = self.certificate_path, self.key_path
         return HttpClient(
             url,
             credentials=lambda: {**headers, **authorization()},
-            tls=Tls(
-                verify=self.ca_path or True,
-                client_certificate=(certificate, key) if certificate and key else certificate,
-            ),
+            tls=Tls(self.ca_path or True, self.certificate_path, self.key_path),
             timeout_seconds=self.timeout or timeout_seconds,
             retries=self.retries,
         )
@@ -120,8 +116,7 @@ class RegistryConfig(Options):
         if self.token:
             headers = bearer(self.token.get_secret_value())
         elif self.user_info:
-            encoded = b64encode(self.user_info.get_secret_value().strip().encode()).decode()
-            headers = {"Authorization": f"Basic {encoded}"}
+            headers = basic(self.user_info.get_secret_value().strip())
         return lambda: headers
 
 

@@ -1,8 +1,9 @@
 """Comparing a log with a DataHub server, many entities at a time."""
 
-from collections import defaultdict, deque
+import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from metadata_assets.common.concurrency import in_order
 from metadata_assets.common.report import Report
 from metadata_assets.model.batch import PATCH, is_among, is_timeseries
 from metadata_assets.model.log_view import LogView
@@ -50,6 +52,7 @@ class _Outline:
     def __init__(self, log: LogView) -> None:
         self.last_patch: dict[tuple[str, str], int] = {}
         self.last_delete: dict[str, int] = {}
+        self.last_row: dict[str, int] = {}  # of the deleted entities
         aspects, entities = [_hashes([])], [_hashes([])]
         for batch in log.current(columns=["row", "urn", "aspect", "change_type"]):
             urns = batch["urn"].to_pylist()
@@ -60,6 +63,9 @@ class _Outline:
                     self.last_patch[row["urn"], row["aspect"]] = row["row"]
                 elif row["aspect"] == key_aspect(row["urn"]):
                     self.last_delete[row["urn"]] = row["row"]
+            if self.last_delete:
+                rows = zip(urns, batch["row"].to_pylist(), strict=True)
+                self.last_row.update((urn, row) for urn, row in rows if urn in self.last_delete)
         self._aspects = np.sort(np.concatenate(aspects))
         self._entities = np.sort(np.concatenate(entities))
         self._visited = np.zeros(len(self._entities), bool)
@@ -150,7 +156,9 @@ class ReadBack:
             self._report.count("patched by a file, so only checked for presence")
             return held is not None or row.change_type == DELETE
         if row.change_type == DELETE:
-            return held is None
+            is_key = row.aspect == key_aspect(row.urn)
+            is_created_again = is_key and row.row < self._outline.last_row[row.urn]
+            return held is None or is_created_again
         if row.change_type in (CREATE, CREATE_ENTITY):
             return held is not None
         if is_held(row.aspect, row.value, held, merges=self._merges):
@@ -190,15 +198,5 @@ def _hashes(items: Iterable[object]) -> NDArray[np.int64]:
 
 
 def _concurrently(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """Results in order. Unlike `Executor.map`, it does not draw all the tasks first."""
-    pool = ThreadPoolExecutor(threads)
-    running: deque[Future[T]] = deque()
-    try:
-        for task in tasks:
-            running.append(pool.submit(task))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from in_order(pool, operator.call, tasks, 2 * threads)

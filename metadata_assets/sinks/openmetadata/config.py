@@ -2,18 +2,14 @@
 
 from pydantic import Field, SecretStr, field_validator
 
-from metadata_assets.common.http import BaseUrl, Tls
-from metadata_assets.common.options import InputPath, Options
+from metadata_assets.common.http import BaseUrl
+from metadata_assets.common.tls_options import TlsOptions
 
 
-class OpenMetadataConfig(Options):
+class OpenMetadataConfig(TlsOptions):
     server: BaseUrl = Field(description="The API's address, such as `http://localhost:8585/api`.")
     token: SecretStr | None = Field(None, description="A bot's JWT.")
     extra_headers: dict[str, SecretStr] = Field({}, description="Headers for every request.")
-    ca_certificate_path: InputPath | None = Field(None, description="A CA bundle to trust.")
-    client_certificate_path: InputPath | None = Field(None, description="A client certificate.")
-    client_key_path: InputPath | None = Field(None, description="Its key, if in another file.")
-    disable_ssl_verification: bool = Field(False, description="Trust any certificate.")
     timeout_sec: float = Field(60, gt=0, description="How long to wait for each reply.")
     retry_max_times: int = Field(4, ge=0, le=20, description="Retries of a failed request.")
     max_threads: int = Field(16, ge=1, le=128, description="Requests in flight at once.")
@@ -55,12 +51,6 @@ class OpenMetadataConfig(Options):
     def _api_root(cls, server: str) -> str:
         """People paste the UI's address, or the API's with its version."""
         return server.removesuffix("/v1").removesuffix("/api") + "/api"
-
-    @property
-    def tls(self) -> Tls:
-        verify = not self.disable_ssl_verification and (self.ca_certificate_path or True)
-        certificate, key = self.client_certificate_path, self.client_key_path
-        return Tls(verify, (certificate, key) if certificate and key else certificate)
 
     def selection(self) -> str:
         """The options that shape what is written, which are those from `services` on."""

@@ -1,10 +1,11 @@
 """A table's dbt tab."""
 
 from metadata_assets.model.aspects import ViewProperties
+from metadata_assets.model.field_paths import plain_path
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.fields import column_shape
 from metadata_assets.sinks.openmetadata.graph import Graph
-from metadata_assets.sinks.openmetadata.names import entity_name, field_path
+from metadata_assets.sinks.openmetadata.names import entity_name
 from metadata_assets.sinks.openmetadata.shapes import Properties, Schema
 
 Fingerprint = dict[str, int]
@@ -18,7 +19,7 @@ def data_model(graph: Graph, node: str) -> Json:
     properties = graph.get(node, Properties) or Properties()
     view = graph.get(node, ViewProperties)
     columns = [
-        {"name": entity_name(field_path(field.field_path)), **column_shape(field)}
+        {"name": entity_name(plain_path(field.field_path)), **column_shape(field)}
         | ({"description": field.description} if field.description else {})
         for field in (graph.get(node, Schema) or Schema()).fields
     ]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from metadata_assets.model import urns
 from metadata_assets.model.aspects import FineGrainedLineage, UpstreamLineage, ViewProperties
+from metadata_assets.model.field_paths import plain_path
 from metadata_assets.sinks.openmetadata.graph import Graph
 from metadata_assets.sinks.openmetadata.links import JOBS, flow_of, is_dbt
-from metadata_assets.sinks.openmetadata.names import field_path
 from metadata_assets.sinks.openmetadata.places import kind_of
 from metadata_assets.sinks.openmetadata.shapes import DashboardInfo, JobLineage
 
@@ -126,4 +126,4 @@ def _direct(
 def _fields(field_urns: Iterable[str]) -> Iterator[tuple[str, str]]:
     for urn in field_urns:
         if len(parts := urns.components(urn)) == 2:
-            yield parts[0], field_path(urns.unescape(parts[1]))
+            yield parts[0], plain_path(urns.unescape(parts[1]))

@@ -1,10 +1,9 @@
 """The whole values that DataHub's patches and deletions lead to. Files can hold both."""
 
-from typing import Any
-
 import msgspec
 
 from metadata_assets.model.batch import PATCH, Proposal
+from metadata_assets.model.patches import Operation, decode_patch
 from metadata_assets.sinks.openmetadata.client import Json, RefusedError
 
 DELETE = "DELETE"
@@ -21,16 +20,6 @@ _KEYS = {
     "inputDatajobEdges": "destinationUrn",
 }
 _URN_LISTS = ("domains", "siblings", "inputDatasets", "outputDatasets", "inputDatajobs")
-
-
-class _Operation(msgspec.Struct):
-    op: str
-    path: str
-    value: Any = None
-
-
-class _KeyedPatch(msgspec.Struct):
-    patch: list[_Operation]
 
 
 def fold_into(values: dict[str, str], change: Proposal) -> None:
@@ -51,17 +40,15 @@ def fold_into(values: dict[str, str], change: Proposal) -> None:
 def folded(value: str | None, patch: str) -> str:
     try:
         document = msgspec.json.decode(value or "{}", type=Json)
-        decoded = msgspec.json.decode(patch, type=list[_Operation] | _KeyedPatch)
-        for operation in decoded.patch if isinstance(decoded, _KeyedPatch) else decoded:
+        for operation in decode_patch(patch):
             _apply(document, operation)
     except (msgspec.DecodeError, AttributeError, TypeError, ValueError) as error:
         raise RefusedError(f"a patch is malformed: {error}") from None
     return msgspec.json.encode(document).decode()
 
 
-def _apply(document: Json, operation: _Operation) -> None:
-    steps = operation.path.split("/")[1:]
-    name, *keys = (step.replace("~1", "/").replace("~0", "~") for step in steps)
+def _apply(document: Json, operation: Operation) -> None:
+    name, *keys = operation.steps
     added = [] if operation.op == "remove" else [operation.value]
     subject = next((key for key in keys if key.startswith("urn:li:")), None)
     held = document.get(name) or []

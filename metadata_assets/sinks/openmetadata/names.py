@@ -31,10 +31,3 @@ def entity_name(text: str, limit: int = MAX_NAME) -> str:
 def child_fqn(parent: str | None, name: str) -> str:
     part = f'"{name}"' if "." in name else name
     return f"{parent}.{part}" if parent else part
-
-
-def field_path(datahub_path: str) -> str:
-    """`[version=2.0].[type=struct].a.[type=int].b` is `a.b`."""
-    if not datahub_path.startswith("[version="):
-        return datahub_path
-    return re.sub(r"\[(version|key|type)=[^\]]*\]+\.?", "", datahub_path).rstrip(".")

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 
 from metadata_assets.model import urns
 from metadata_assets.model.batch import is_among
+from metadata_assets.model.field_paths import plain_path
 from metadata_assets.sinks.openmetadata.assets import CREATED, create_absent
 from metadata_assets.sinks.openmetadata.client import Json, segment
 from metadata_assets.sinks.openmetadata.directory import Handle
 from metadata_assets.sinks.openmetadata.graph import Graph, decode
 from metadata_assets.sinks.openmetadata.merging import Merger
-from metadata_assets.sinks.openmetadata.names import child_fqn, entity_name, field_path
+from metadata_assets.sinks.openmetadata.names import child_fqn, entity_name
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.patches import json_patch
 from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
@@ -127,7 +128,7 @@ class _Test:
         """The FQN of what is tested, and a link to it. An expression is tested on its table."""
         check = self.info.check
         fields = check.fields or [check.field or ""]
-        path = field_path(urns.unescape(urns.components(fields[0])[-1]))
+        path = plain_path(urns.unescape(urns.components(fields[0])[-1]))
         column = table.field(path) if len(fields) == 1 and path else None
         is_top_level = column and column.fqn == child_fqn(table.fqn, column.name)
         if column and is_top_level and not set(column.name) & set("|<>"):

@@ -15,17 +15,13 @@ from metadata_assets.model.aspects import (
     SubTypes,
     ViewProperties,
 )
+from metadata_assets.model.field_paths import plain_path
 from metadata_assets.sinks.openmetadata import shapes
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.fields import column_shape, topic_field_shape
 from metadata_assets.sinks.openmetadata.graph import Graph
 from metadata_assets.sinks.openmetadata.links import JOBS, is_dbt
-from metadata_assets.sinks.openmetadata.names import (
-    MAX_FIELD_NAME,
-    MAX_NAME,
-    entity_name,
-    field_path,
-)
+from metadata_assets.sinks.openmetadata.names import MAX_FIELD_NAME, MAX_NAME, entity_name
 from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, Place
 
 _TABLE_TYPES = {"View": "View", "Materialized View": "MaterializedView", "Table": "Regular"}
@@ -149,7 +145,7 @@ def _annotate_fields(wanted: Wanted, schema: shapes.Schema, place: Place) -> dic
     shape = column_shape if place.kind is TABLE else topic_field_shape
     structure: dict[str, Json] = {}
     # A top-level union's branches have no name.
-    named = [(_path(f.field_path, place), f) for f in schema.fields if field_path(f.field_path)]
+    named = [(_path(f.field_path, place), f) for f in schema.fields if plain_path(f.field_path)]
     in_value = {path for path, found in named if _OF_KEY not in found.field_path}
     for path, schema_field in named:
         is_shadowed = _OF_KEY in schema_field.field_path and path.partition(".")[0] in in_value
@@ -163,7 +159,7 @@ def _annotate_fields(wanted: Wanted, schema: shapes.Schema, place: Place) -> dic
 
 def _path(datahub_path: str, place: Place) -> str:
     limit = MAX_NAME if place.kind is TABLE else MAX_FIELD_NAME
-    return ".".join(entity_name(part, limit) for part in field_path(datahub_path).split("."))
+    return ".".join(entity_name(part, limit) for part in plain_path(datahub_path).split("."))
 
 
 def _pipeline(graph: Graph, flow: str) -> Wanted:

@@ -1,10 +1,11 @@
 """One reading of the files, the workspace, or both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from metadata_assets.common.concurrency import in_order
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
 from metadata_assets.model import urns
@@ -60,10 +61,10 @@ class Reader:
             if "settled_ms" in (before := self._before.get(entry["pipeline_id"], {})):
                 seen["settled_ms"] = before["settled_ms"]
         if self._config.path:
-            subjects = list(self._declared(files, Listing(listed, files.name_prefix)))
+            subjects = self._declared(files, Listing(listed, files.name_prefix))
         else:
             allows = self._config.pipeline_pattern.allows
-            subjects = [_Subject(e["pipeline_id"], None, e) for e in listed if allows(e["name"])]
+            subjects = (_Subject(e["pipeline_id"], None, e) for e in listed if allows(e["name"]))
         yield from chunks(self._proposals(subjects, Lookups(files, self._workspace, self._report)))
         yield from self._unreadable
         if self._unreadable and self._log:
@@ -105,12 +106,11 @@ class Reader:
                 subject.problem = str(error)
             yield subject
 
-    def _proposals(self, subjects: list[_Subject], lookups: Lookups) -> Iterator[Proposal]:
+    def _proposals(self, subjects: Iterable[_Subject], lookups: Lookups) -> Iterator[Proposal]:
         with ThreadPoolExecutor(THREADS) as pool:
-            while subjects:
-                group, subjects = subjects[:PIPELINES_AT_ONCE], subjects[PIPELINES_AT_ONCE:]
-                for subject in (pool.map if self._workspace else map)(self._fetch, group):
-                    yield from self._pipeline(subject, lookups)
+            fetched = in_order(pool, self._fetch, subjects, PIPELINES_AT_ONCE)
+            for subject in fetched if self._workspace else subjects:
+                yield from self._pipeline(subject, lookups)
 
     def _fetch(self, subject: _Subject) -> _Subject:
         workspace, listed = self._workspace, subject.listed

@@ -8,12 +8,7 @@ from itertools import islice, takewhile
 from metadata_assets.model import urns
 from metadata_assets.model.aspects import AuditStamp, no_stamp
 from metadata_assets.model.batch import Proposal
-from metadata_assets.sources.lakeflow.aspects import (
-    RunEvent,
-    RunProperties,
-    RunRelationships,
-    RunResult,
-)
+from metadata_assets.model.runs import RunEvent, RunProperties, RunRelationships, RunResult
 from metadata_assets.sources.lakeflow.platforms import DATABRICKS
 from metadata_assets.sources.lakeflow.settings import Json
 from metadata_assets.sources.lakeflow.workspace import FINAL_STATES, RequestError, Workspace

@@ -1,6 +1,5 @@
 """The parts of Databricks's REST API that we use. Raw JSON, so that no setting is dropped."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,7 +9,14 @@ import msgspec
 import requests
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.common.http import Headers, HttpClient, UnreachableError, bearer, public_url
+from metadata_assets.common.http import (
+    Headers,
+    HttpClient,
+    UnreachableError,
+    basic,
+    bearer,
+    public_url,
+)
 from metadata_assets.common.oauth import ClientCredentials
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
 from metadata_assets.sources.lakeflow.settings import Json
@@ -173,9 +179,8 @@ def _credentials(
 ) -> Callable[[], Headers]:
     if config.client_secret is None:
         return partial(bearer, config.token.get_secret_value() if config.token else "")
-    pair = f"{config.client_id}:{config.client_secret.get_secret_value().strip()}"
-    basic = {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
-    endpoint = client(f"{config.workspace_url}/oidc/v1/token", credentials=lambda: basic)
+    header = basic(f"{config.client_id}:{config.client_secret.get_secret_value().strip()}")
+    endpoint = client(f"{config.workspace_url}/oidc/v1/token", credentials=lambda: header)
     return ClientCredentials(endpoint, {"scope": "all-apis"})
 
 

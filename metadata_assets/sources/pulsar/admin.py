@@ -59,13 +59,12 @@ class AdminApi:
     ) -> None:
         self._config = config
         timeout = timeout or config.timeout
-        certificate, key = config.client_certificate_path, config.client_key_path
         issuer = config.issuer_url
         self._login = OAuthLogin(config, issuer, timeout, retries) if issuer else None
         self._http = HttpClient(
             f"{config.web_service_url}/admin/v2",
             credentials=self._login or self._token,
-            tls=Tls(config.verify_ssl, (certificate, key) if certificate and key else certificate),
+            tls=Tls(config.verify_ssl, config.client_certificate_path, config.client_key_path),
             timeout_seconds=timeout,
             retries=retries,
             connections=config.max_concurrent_requests,

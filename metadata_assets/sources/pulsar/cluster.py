@@ -1,10 +1,10 @@
 """The tenants, namespaces and topics of a cluster that a recipe selects."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self, TypeVar
 
+from metadata_assets.common.concurrency import in_order
 from metadata_assets.sources.pulsar.admin import AdminApi, CallError, Schema
 from metadata_assets.sources.pulsar.config import PulsarConfig
 from metadata_assets.sources.pulsar.topics import DOMAINS, Topic
@@ -77,10 +77,5 @@ class Cluster:
             except CallError as error:
                 return item, error
 
-        pending: deque[Future[tuple[T, R | CallError]]] = deque()
-        for item in items:
-            pending.append(self._pool.submit(attempt, item))
-            if len(pending) >= self._config.max_concurrent_requests * QUEUED_PER_THREAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        ahead = self._config.max_concurrent_requests * QUEUED_PER_THREAD
+        return in_order(self._pool, attempt, items, ahead)

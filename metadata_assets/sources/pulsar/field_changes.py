@@ -1,18 +1,16 @@
 """Which fields a new schema version added, removed or retyped, for the run's metadata."""
 
 import json
-import re
 from collections import defaultdict
 
 import msgspec
 
 from metadata_assets.common.report import Report
 from metadata_assets.model.aspects import SchemaMetadata
+from metadata_assets.model.field_paths import plain_path
 
 TOPICS_SHOWN = 50
 FIELDS_SHOWN = 30
-
-_ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.?")
 
 
 class FieldChanges:
@@ -46,7 +44,7 @@ def _types_by_name(schema: SchemaMetadata) -> dict[str, str]:
     """A path holds the types along it, so a retyped field is found by its plain name."""
     types = defaultdict(list)
     for field in schema.fields:
-        name = _ANNOTATION.sub("", field.field_path).rstrip(".")
+        name = plain_path(field.field_path)
         name = f"key.{name}".rstrip(".") if field.is_part_of_key else name or "value"
         kind = json.loads(field.json_props or "{}").get("logicalType") or field.native_data_type
         types[name].append(f"optional {kind}" if field.nullable else str(kind))

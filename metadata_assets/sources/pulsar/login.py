@@ -1,6 +1,5 @@
 """OAuth2 for a cluster: finding the token endpoint, and getting tokens from it."""
 
-from base64 import b64encode
 from collections.abc import Callable
 from threading import Lock
 from urllib.parse import urlsplit
@@ -8,7 +7,14 @@ from urllib.parse import urlsplit
 import msgspec
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.common.http import Headers, HttpClient, Tls, UnreachableError, public_url
+from metadata_assets.common.http import (
+    Headers,
+    HttpClient,
+    Tls,
+    UnreachableError,
+    basic,
+    public_url,
+)
 from metadata_assets.common.oauth import ClientCredentials
 from metadata_assets.sources.pulsar.config import PulsarConfig
 
@@ -46,10 +52,8 @@ class OAuthLogin:
         secret = config.client_secret.get_secret_value()
         wishes = {"audience": config.audience, "scope": config.scope}
         form = {name: value for name, value in wishes.items() if value}
-        basic = b64encode(f"{config.client_id}:{secret}".encode()).decode()
-        tokens = ClientCredentials(
-            self._client(url, lambda: {"Authorization": f"Basic {basic}"}), form
-        )
+        header = basic(f"{config.client_id}:{secret}")
+        tokens = ClientCredentials(self._client(url, lambda: header), form)
         try:
             tokens()
         except UnreachableError:

@@ -1,64 +1,31 @@
-"""Artifacts of dbt Cloud runs, through its Administrative API v2."""
+"""Which of dbt Cloud's runs to read, and their artifacts."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, islice
-from typing import Any, Generic, TypeVar
+from itertools import islice
+from typing import Any
 
 import msgspec
 from pydantic import SecretStr
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.common.http import public_url
 from metadata_assets.common.report import Report
 from metadata_assets.sources.dbt.locations.base import UNREADABLE, Artifact, Location, ProjectFiles
+from metadata_assets.sources.dbt.locations.cloud_api import CloudApi, Environment, Job, Run
 from metadata_assets.sources.dbt.locations.config import AutoDiscovery
-from metadata_assets.sources.dbt.locations.web import read_body
 
 SUCCESS, ERROR = 10, 20
-PAGE_SIZE = 100
+RUNS_NAMING_PROJECTS = 100
 MAX_RUNS_SEARCHED = 2_000
-
-T = TypeVar("T")
-
-
-class _Step(msgspec.Struct):
-    index: int
-
-
-class _Trigger(msgspec.Struct):
-    schema_override: str | None = None
-
-
-class _Run(msgspec.Struct):
-    id: int
-    status: int
-    project_id: int | None = None
-    trigger: _Trigger | None = None
-    run_steps: list[_Step] | None = None
-
-
-class _Environment(msgspec.Struct):
-    id: int
-    deployment_type: str | None = None
-
-
-class _Job(msgspec.Struct):
-    id: int
-    generate_docs: bool = False
-
-
-class _Reply(msgspec.Struct, Generic[T]):
-    data: T
 
 
 @dataclass(frozen=True)
 class _Choice:
     key: str
-    built: _Run  # gives the models
-    newest: _Run  # gives the results
+    built: Run  # gives the models
+    newest: Run  # gives the results
 
 
 @dataclass
@@ -99,7 +66,7 @@ class DbtCloud(Location):
 
     def _choose(self, known: Collection[str]) -> list[_Choice]:
         if self.run_id and not self.discovery.enabled:
-            run = self._run(self.run_id)
+            run = self._api.run(self.run_id)
             choices = [_Choice("", run, run)]
         else:
             found = (self._newest(key, filters) for key, filters in self._series(known).items())
@@ -119,7 +86,7 @@ class DbtCloud(Location):
         if self.project_id or self.job_id:
             return {"": {"project_id": self.project_id, "job_definition_id": self.job_id}}
         # Taking the account's newest run alone would let projects delete each other's models.
-        recent = islice(self._runs({}, SUCCESS, ERROR), PAGE_SIZE)
+        recent = islice(self._runs({}, SUCCESS, ERROR), RUNS_NAMING_PROJECTS)
         projects = {str(run.project_id) for run in recent} | set(filter(str.isdigit, known))
         return {project: {"project_id": project} for project in sorted(projects)}
 
@@ -127,9 +94,9 @@ class DbtCloud(Location):
         project = {"project_id": self.project_id}
         return [
             job.id
-            for environment in self._listed("/environments/", _Environment, project)
+            for environment in self._api.listed("/environments/", Environment, project)
             if environment.deployment_type == "production"
-            for job in self._listed("/jobs/", _Job, project | {"environment_id": environment.id})
+            for job in self._api.listed("/jobs/", Job, project | {"environment_id": environment.id})
             if self.discovery.job_id_pattern.allows(str(job.id))
             and (job.generate_docs or not self.discovery.require_generate_docs)
         ]
@@ -141,14 +108,14 @@ class DbtCloud(Location):
         built = newest if newest.status == SUCCESS else next(self._runs(filters, SUCCESS), newest)
         return _Choice(key, built, newest)
 
-    def _runs(self, filters: dict[str, Any], *statuses: int) -> Iterator[_Run]:
+    def _runs(self, filters: dict[str, Any], *statuses: int) -> Iterator[Run]:
         """Newest first. A pull request's run builds in a scratch schema, and is left out."""
         query = filters | {
             "status__in": msgspec.json.encode(statuses).decode(),
             "order_by": "-finished_at",
             "include_related": "trigger",
         }
-        for run in islice(self._listed("/runs/", _Run, query), MAX_RUNS_SEARCHED):
+        for run in islice(self._api.listed("/runs/", Run, query), MAX_RUNS_SEARCHED):
             if self.job_id or not (run.trigger and run.trigger.schema_override):
                 yield run
 
@@ -175,61 +142,19 @@ class DbtCloud(Location):
             later_manifest=next(later, None),
         )
 
-    def _run(self, run_id: int) -> _Run:
-        return self._get(f"/runs/{run_id}/", _Reply[_Run], {"include_related": "run_steps"}).data
+    def _steps(self, run: Run) -> list[int]:
+        return sorted((step.index for step in self._api.run(run.id).run_steps or ()), reverse=True)
 
-    def _steps(self, run: _Run) -> list[int]:
-        return sorted((step.index for step in self._run(run.id).run_steps or ()), reverse=True)
-
-    def _artifacts(self, run: _Run, steps: list[int], file: str) -> Iterator[Artifact]:
+    def _artifacts(self, run: Run, steps: list[int], file: str) -> Iterator[Artifact]:
         """One for each step that wrote the file. Only asking for it tells whether a step did."""
         for step in steps:
             name = f"dbt Cloud run {run.id}, step {step}, {file}"
-            content = self._fetch(f"/runs/{run.id}/artifacts/{file}", {"step": step})
+            content = self._api.fetch(f"/runs/{run.id}/artifacts/{file}", {"step": step})
             if content is not None:
                 yield Artifact(name, "", len(content), content.__bytes__)
 
-    def _listed(self, path: str, item: type[T], query: dict[str, Any]) -> Iterator[T]:
-        for offset in count(0, PAGE_SIZE):
-            paged = query | {"limit": PAGE_SIZE, "offset": offset}
-            page = self._get(path, _Reply[list[item]], paged).data  # type: ignore[valid-type]
-            yield from page
-            if len(page) < PAGE_SIZE:
-                return
-
-    def _get(self, path: str, shape: type[T], query: dict[str, Any]) -> T:
-        content = self._fetch(path, query)
-        if content is None:
-            raise IngestError(
-                f"dbt Cloud does not know {path} of {self.address}. Check the URL and the ids."
-            )
-        try:
-            return msgspec.json.decode(content, type=shape, strict=False)
-        except msgspec.DecodeError:
-            raise IngestError(
-                f"{public_url(self.url)} did not answer as dbt Cloud's API does. "
-                "Check the URL, and any proxy in between."
-            ) from None
-
-    def _fetch(self, path: str, query: dict[str, Any]) -> bytes | None:
-        with closing(self._client.request("GET", path, params=query, stream=True)) as response:
-            status = response.status_code
-            if response.ok:
-                return read_body(response, f"dbt Cloud's {path}")
-        if status == 404:
-            return None
-        if status in (401, 403):
-            raise IngestError(
-                f"dbt Cloud refused the token ({status}) for {self.address}. "
-                "Use one that has not expired and has the Account Viewer permission."
-            )
-        advice = "Its rate limit lifts after five minutes." if status == 429 else "Run again later."
-        raise IngestError(f"dbt Cloud answered {status} for {path} of {self.address}. {advice}")
-
     @cached_property
-    def _client(self) -> HttpClient:
-        headers = {"Authorization": f"Token {self.token.get_secret_value().strip()}"}
-        base_url = f"{self.url}/api/v2/accounts/{self.account_id}"
-        client = HttpClient(base_url, credentials=lambda: headers)
-        self.resources.callback(client.close)
-        return client
+    def _api(self) -> CloudApi:
+        api = CloudApi(self.url, self.token, self.account_id, self.address)
+        self.resources.callback(api.close)
+        return api

@@ -48,7 +48,7 @@ class FileServer:
             self._pem_file, (given.ca_certificate, given.ssl_certificate, given.ssl_key)
         )
         verify = False if block.dbt_verify_ssl == "ignore" else authority or True
-        return Tls(verify, (certificate, key) if certificate and key else certificate)
+        return Tls(verify, certificate, key)
 
     def _pem_file(self, pem: SecretStr | None) -> str | None:
         text = pem.get_secret_value() if pem else None

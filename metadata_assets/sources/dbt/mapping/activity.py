@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from metadata_assets.model.aspects import AuditStamp
 from metadata_assets.model.batch import Proposal
+from metadata_assets.model.runs import RunEvent, RunProperties, RunRelationships, RunResult
 from metadata_assets.model.urns import guid, simple_urn
 from metadata_assets.sources.dbt.artifacts import Node, StoredTable
 from metadata_assets.sources.dbt.mapping.values import aspect
@@ -25,35 +26,20 @@ def run_aspects(view: ProjectView, node: Node) -> Iterator[Proposal]:
         dataset = view.dbt_urn(node)
         name = f"{invocation_id}_{dataset}"
         urn = simple_urn("dataProcessInstance", guid({"orchestrator": DBT, "id": name}))
-        yield aspect(
-            urn,
-            "dataProcessInstanceProperties",
-            name=name,
-            type="BATCH_SCHEDULED",
-            created=AuditStamp(started_ms, "urn:li:corpuser:datahub"),
-            customProperties={"dbt_name": node.unique_id, "dbt_urn": dataset},
-            externalUrl=view.url(node),
-        )
-        yield aspect(
-            urn, "dataProcessInstanceRelationships", parentTemplate=dataset, upstreamInstances=[]
-        )
+        created = AuditStamp(started_ms, "urn:li:corpuser:datahub")
+        properties = {"dbt_name": node.unique_id, "dbt_urn": dataset}
+        yield RunProperties(name, "BATCH_SCHEDULED", created, properties, view.url(node)).of(urn)
+        yield RunRelationships(dataset, []).of(urn)
         if inputs := sorted(set(map(view.upstream_urn, view.project.parents(node)))):
             yield aspect(urn, "dataProcessInstanceInput", inputs=inputs)
         yield aspect(urn, "dataProcessInstanceOutput", outputs=[dataset])
-        event = "dataProcessInstanceRunEvent"
-        yield aspect(urn, event, timestampMillis=started_ms, status="STARTED")
-        yield aspect(
-            urn,
-            event,
-            # DataHub keeps one event for each millisecond.
-            timestampMillis=max(ended_ms, started_ms + 1),
-            status="COMPLETE",
-            durationMillis=ended_ms - started_ms,
-            result={
-                "type": "SUCCESS" if result.status == "success" else "FAILURE",
-                "nativeResultType": result.status,
-            },
-        )
+        yield RunEvent(started_ms, "STARTED").of(urn)
+        yield RunEvent(
+            max(ended_ms, started_ms + 1),  # DataHub keeps one event for each millisecond
+            "COMPLETE",
+            result=RunResult("SUCCESS" if result.status == "success" else "FAILURE", result.status),
+            duration_millis=ended_ms - started_ms,
+        ).of(urn)
 
 
 def profile_aspects(view: ProjectView, node: Node) -> Iterator[Proposal]:
