@@ -1,12 +1,11 @@
 import gzip
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from metadata_assets_tests.peer.asking import ask_datahub
 from metadata_assets_tests.running import sync, write_recipe
-from metadata_assets_tests.servers.support import corpus, tool
+from metadata_assets_tests.servers.support import corpus
 from metadata_assets_tests.sources.dbt.parity import Findings, unpack
 from metadata_assets_tests.sources.dbt.samples import Logged
 
@@ -58,10 +57,9 @@ def test_datahubs_connector_finds_no_more_and_its_classes_accept_our_aspects(tmp
         rows += [row[:3] for row in sync(ours).current()]
         peer_recipes.append(theirs)
 
-    command = [tool("datahub/bin/python"), "-P", Path(__file__).with_name("peer.py"), *peer_recipes]
-    refused = subprocess.check_output(command, input=json.dumps(rows), text=True)
+    answers = ask_datahub(ingest=list(map(str, peer_recipes)), is_valid=rows)
 
-    assert json.loads(refused) == []
+    assert [row for row, valid in zip(rows, answers["is_valid"], strict=True) if not valid] == []
     for name in projects:
         ours, theirs = (Findings.in_file(tmp_path / name / f"{w}.json") for w in (name, "peer"))
         assert ours.share_of(theirs) == [1, 1], name

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import subprocess
 
 import pytest
 
@@ -11,8 +10,8 @@ from metadata_assets.sources.lakeflow import definition, objects, refreshing, ta
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
 from metadata_assets.sources.lakeflow.deploying import Deployer
 from metadata_assets.sources.lakeflow.parsing import known_keys
+from metadata_assets_tests.peer.asking import ask_datahub
 from metadata_assets_tests.running import sync, write_recipe
-from metadata_assets_tests.servers.support import tool
 from metadata_assets_tests.sources.lakeflow.samples import (
     Read,
     bundle,
@@ -41,24 +40,6 @@ SDK_MODELS = {
     "TableSpec": objects.TableSpec,
     "TableSpecificConfig": table_configuration.TableConfiguration,
 }
-
-VALIDATE_ASPECTS = """
-import json, sys
-from datahub.api.entities.dataprocess.dataprocess_instance import DataProcessInstance
-from datahub.emitter.aspect import ASPECT_MAP
-from datahub.emitter.serialization_helper import post_json_transform
-from datahub.metadata.urns import Urn
-
-for urn, aspect, text in json.load(sys.stdin):
-    assert Urn.from_string(urn).urn() == urn
-    value = json.loads(text)
-    parsed = ASPECT_MAP[aspect].from_obj(post_json_transform(value))
-    assert parsed.validate() and value.keys() <= parsed.to_obj().keys(), text
-    if aspect == "dataProcessInstanceProperties":
-        run = DataProcessInstance(id=value["name"], orchestrator="databricks", cluster="PROD")
-        assert str(run.urn) == urn
-    print(aspect)
-"""
 
 
 def declared(hour):
@@ -156,18 +137,16 @@ def test_our_writes_are_what_the_sdk_would_send(exercised):
 @pytest.mark.slow
 def test_datahubs_own_classes_accept_every_aspect(exercised):
     proposals = Read(**exercised.config, platform_instance="west").proposals
+    runs = [p for p in proposals if p.aspect == "dataProcessInstanceProperties"]
+    keys = [
+        {"id": json.loads(run.value)["name"], "orchestrator": "databricks", "cluster": "PROD"}
+        for run in runs
+    ]
 
-    checked = subprocess.run(
-        [tool("datahub/bin/python"), "-c", VALIDATE_ASPECTS],
-        input=json.dumps([proposal[:3] for proposal in proposals]),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    answers = ask_datahub(is_valid=[proposal[:3] for proposal in proposals], run_urn=keys)
 
-    assert checked.returncode == 0, checked.stderr
-    assert checked.stdout.split() == [proposal.aspect for proposal in proposals]
-    assert {"dataJobInputOutput", "dataProcessInstanceRunEvent"} <= set(checked.stdout.split())
+    assert answers == {"is_valid": [True] * len(proposals), "run_urn": [run.urn for run in runs]}
+    assert {"dataJobInputOutput", "dataProcessInstanceRunEvent"} <= {p.aspect for p in proposals}
 
 
 def test_a_datahub_takes_everything_once(tmp_path, exercised, datahub):

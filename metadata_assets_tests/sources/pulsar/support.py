@@ -1,14 +1,11 @@
 import json
-import subprocess
 from base64 import b64encode
-from pathlib import Path
 
 from google.protobuf import type_pb2
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from metadata_assets.model.urns import dataset_key, dataset_urn
 from metadata_assets_tests.running import write_recipe
-from metadata_assets_tests.servers.support import tool
 
 STATEFUL = {"stateful_ingestion": {"enabled": True}}
 
@@ -48,12 +45,6 @@ def fail_on(broker, path_end, reply):
 
 def schema_calls(broker):
     return [r.path.split("/")[-2] for r in broker.requests if r.path.endswith("/schema")]
-
-
-def ask_peer(question, inputs):
-    script = Path(__file__).with_name("peer.py")
-    command = [tool("datahub/bin/python"), script, question]
-    return json.loads(subprocess.check_output(command, input=json.dumps(inputs).encode()))
 
 
 def native_protobuf():

@@ -6,13 +6,12 @@ import msgspec
 from hypothesis import given, settings
 
 from metadata_assets.sources.pulsar.schemas.conversion import convert
+from metadata_assets_tests.peer.asking import ask_datahub
 from metadata_assets_tests.running import sync
 from metadata_assets_tests.servers.support import corpus
 from metadata_assets_tests.sources.pulsar.avro_strategies import avro_records
 from metadata_assets_tests.sources.pulsar.support import (
     ORDER,
-    ask_peer,
-    aspects,
     native_protobuf,
     recipe,
 )
@@ -32,7 +31,7 @@ def comparable(field):
 def count_agreements(schemas):
     """Compare every schema that the peer can convert, and say how many that was."""
     agreed = 0
-    for schema, theirs in zip(schemas, ask_peer("fields", schemas), strict=True):
+    for schema, theirs in zip(schemas, ask_datahub(fields=schemas)["fields"], strict=True):
         ours = msgspec.to_builtins(convert("AVRO", schema).fields)
         assert ours
         if theirs:
@@ -80,7 +79,7 @@ def test_every_aspect_is_valid(tmp_path, pulsar):
 
     synced = sync(path)
 
-    rows = [(*key, value) for key, value in aspects(synced).items()]
+    rows = [row[:3] for row in synced.current()]
     assert not synced.problems + synced.warnings
     assert len({aspect for _, aspect, _ in rows}) == 10
-    assert ask_peer("validate", rows) == [True] * len(rows)
+    assert ask_datahub(is_valid=rows) == {"is_valid": [True] * len(rows)}
