@@ -10,6 +10,7 @@ from metadata_assets.pipeline.windows import load_windows, open_for_reading, pla
 from metadata_assets.sources.base import Json, Poll, Stream, Window
 
 POLL_PREFIX = "poll of "
+_TURN = "whose turn"  # a key among the streams' cursors
 
 
 @dataclass(frozen=True)
@@ -58,31 +59,41 @@ def find_need(pipeline: Pipeline, cursors: dict[str, Json]) -> Need:
     """Poll the source. `cursors` holds what each stream keeps from one tick to the next."""
     if pipeline.recipe.source.config.stateful_ingestion.ignore_new_state:
         return Need("The recipe sets ignore_new_state, so a sensor cannot tell what is new.")
-    outcomes = pipeline.state.outcomes()
-    published = outcomes.get(pipeline.recipe.destination or "")
+    published = pipeline.state.outcomes().get(pipeline.recipe.destination or "")
     if published and published.failures_in_a_row and published.retry_at > time.time():
         return Need(f"Waiting to retry publishing: {published.summary}")
 
+    # Ticks that find work take turns, or a table that is never quiet would starve the rest.
+    turns = [*pipeline.streams.values(), None]
+    first = cursors.pop(_TURN, {}).get("next", 0)
     quiet = []
-    for name, stream in pipeline.streams.items():
-        outcome = outcomes.get(name)
-        unfinished = _unfinished_business(pipeline, stream)
-        if outcome and outcome.failures_in_a_row:
-            if outcome.retry_at <= time.time():
-                return Need(f"Retrying after: {outcome.summary}", stream)
-            quiet.append(f"Waiting to retry {name}: {outcome.summary}")
-            if unfinished:
-                continue
-        if unfinished:
-            return Need(unfinished, stream)
-        answer = poll(pipeline, stream, cursors.setdefault(name, {}))
-        if answer.changed:
-            return Need(answer.summary, stream, hint=answer.hint)
-        quiet.append(answer.summary)
-
-    if _has_backlog(pipeline):
-        return Need("The log holds rows that the destination lacks.", publishing=True)
+    for turn in range(first, first + len(turns)):
+        if stream := turns[turn % len(turns)]:
+            need = _need_of(pipeline, stream, cursors.setdefault(stream.name, {}))
+        elif _has_backlog(pipeline):
+            need = Need("The log holds rows that the destination lacks.", publishing=True)
+        else:
+            continue
+        if need.stream or need.publishing:
+            cursors[_TURN] = {"next": (turn + 1) % len(turns)}
+            return need
+        quiet.append(need.reason)
     return Need(" ".join(quiet))
+
+
+def _need_of(pipeline: Pipeline, stream: Stream, cursor: Json) -> Need:
+    outcome = pipeline.state.outcomes().get(stream.name)
+    waiting = ""
+    if outcome and outcome.failures_in_a_row:
+        if outcome.retry_at <= time.time():
+            return Need(f"Retrying after: {outcome.summary}", stream)
+        waiting = f"Waiting to retry {stream.name}: {outcome.summary}"
+    if unfinished := _unfinished_business(pipeline, stream):
+        return Need(waiting) if waiting else Need(unfinished, stream)
+    answer = poll(pipeline, stream, cursor)
+    if answer.changed:
+        return Need(answer.summary, stream, hint=answer.hint)
+    return Need(f"{waiting} {answer.summary}".strip())
 
 
 def poll(pipeline: Pipeline, stream: Stream, cursor: Json) -> Poll:
@@ -112,4 +123,7 @@ def _has_backlog(pipeline: Pipeline) -> bool:
     if sink is None:
         return False
     refused = any(record.is_due(patient=True) for record in pipeline.state.set_aside(destination))
-    return refused or delivery(pipeline).unpublished_rows > 0 or sink.needs_refresh()
+    cursor = pipeline.state.cursors().get(destination or "")
+    has_new_filters = cursor is not None and cursor.selection != pipeline.recipe.selection()
+    is_behind = has_new_filters or delivery(pipeline).unpublished_rows > 0
+    return refused or is_behind or sink.needs_refresh()
