@@ -24,21 +24,27 @@ def open_cursor(pipeline: Pipeline, destination: str, log: Log, *, resend: bool)
     cursor = pipeline.state.cursors().get(destination)
     if cursor is None:
         return Cursor(destination, 0, log.end_row, None, selection)
+    refiltered_at = cursor.refiltered_at
+    if cursor.selection != selection and cursor.next_row and refiltered_at is None:
+        refiltered_at = cursor.next_row
     if resend:
         back_to = 0
+        refiltered_at = refiltered_at and max(refiltered_at, cursor.next_row)
     elif cursor.selection != selection and cursor.filtered_from is not None:
         back_to = min(cursor.filtered_from, cursor.next_row)
     else:
-        return replace(cursor, selection=selection)
-    return Cursor(destination, back_to, max(cursor.next_row, cursor.replay_until), None, selection)
+        return replace(cursor, selection=selection, refiltered_at=refiltered_at)
+    replay_until = max(cursor.next_row, cursor.replay_until)
+    return Cursor(destination, back_to, replay_until, None, selection, refiltered_at)
 
 
 def superseded_rows(log: Log, rows: Iterable[int]) -> set[int]:
-    """Those of `rows` that a later value of their aspect has replaced, or that are gone."""
+    """Those of `rows` that a later value, or a copy of them, has replaced, or that are gone."""
     superseded = set(rows)
     for batch in log.take(superseded):
         newest = log.newest_rows(value_keys(batch["urn"], batch["aspect"]))
         stands = pc.or_(is_timeseries(batch), pc.less_equal(pa.array(newest), batch["row"]))
+        stands = pc.and_(stands, log.is_current(batch))
         superseded.difference_update(batch["row"].filter(stands).to_pylist())
     return superseded
 
@@ -54,7 +60,8 @@ class LogBacklog:
         set_aside: Sequence[SetAside],
         retry_rows: Sequence[int],
     ) -> None:
-        self.log = log
+        self._selects = all_of(pipeline.recipe.source.selects, self._may_be_forwarded)
+        self.log = log.selecting(self._selects)
         self.merges = pipeline.recipe.merges
         self.borrows = pipeline.recipe.source.borrows
         self.rows_in_flight = pipeline.recipe.source.rows_in_flight
@@ -93,9 +100,17 @@ class LogBacklog:
         else:
             self._offered[rows - self._cursor.next_row] = True
 
-    def _is_selected(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
-        selected = self._pipeline.recipe.source.selects(batch)
-        if selected is not None and selected.false_count:
+    def _may_be_forwarded(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
+        """A destination that never had an excluded entity is not told of its removal."""
+        if (forwarded := self._pipeline.recipe.source.forwards(batch)) is None:
+            return None
+        since = self._cursor.refiltered_at or self.log.end_row
+        return pc.invert(pc.and_(forwarded, pc.less(batch["row"], since)))
+
+    def _is_selected(self, batch: pa.RecordBatch) -> pa.BooleanArray:
+        assert self._selects
+        selected = self._selects(batch)
+        if selected.false_count:
             row = pc.min(batch["row"].filter(pc.invert(selected))).as_py()
             if self.first_filtered_row is None or row < self.first_filtered_row:
                 self.first_filtered_row = row

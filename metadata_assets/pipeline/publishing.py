@@ -43,7 +43,8 @@ class _Publication:
         self._first_row = self._cursor.next_row
         known = self._state.cursors().get(self._destination)
         self._has_new_filters = known is not None and known.selection != self._cursor.selection
-        self._state.save_cursor(self._cursor)
+        # New filters are saved only once the sink has acted on them.
+        self._state.save_cursor(replace(self._cursor, selection=(known or self._cursor).selection))
 
     def run(self, *, patient: bool) -> None:
         set_aside = self._mark_superseded()
@@ -53,6 +54,7 @@ class _Publication:
         while must_publish or self._cursor.next_row < self._log.end_row:
             self._deliver(retries)
             must_publish, retries = False, []
+        self._state.save_cursor(self._cursor)
         self._forget_superseded()
 
     def _deliver(self, retries: list[int]) -> None:

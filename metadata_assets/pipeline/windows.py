@@ -35,7 +35,7 @@ def open_for_reading(pipeline: Pipeline, report: Report) -> tuple[Log, ReadConte
     recipe, record, log = pipeline.recipe, pipeline.record(), pipeline.log()
     if lost := upkeep.tidy(log):
         for segment in lost:
-            message = "A log segment was missing or cut short, so the source is read again"
+            message = "A log segment was missing or damaged, so the source is read again"
             report.warn(message, log.folder.location(segment.file))
         replace_lost_segments(pipeline, log, lost)
         log = pipeline.log()
@@ -75,7 +75,8 @@ def _start_over(pipeline: Pipeline, *, relog: bool) -> None:
     with state.transaction():
         state.update(tables.recipes, memory={})
         if relog:
-            state.update(tables.recipes, relogging_streams=list(pipeline.streams))
+            names = [name for name, stream in pipeline.streams.items() if not stream.only_corrects]
+            state.update(tables.recipes, relogging_streams=names)
         for name, stream in pipeline.streams.items():
             if not isinstance(stream, SnapshotStream):
                 of_stream = tables.windows.c.stream == name

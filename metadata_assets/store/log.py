@@ -1,8 +1,10 @@
 """Reading one recipe's log."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +31,7 @@ from metadata_assets.store.segments import read_segment
 from metadata_assets.store.state import State
 
 NEARBY_ROWS = 1_000
+SUSPECTS = "suspect segments"  # notes that a reader leaves for the next run
 
 
 class DamagedSegmentError(IngestError):
@@ -84,6 +87,12 @@ class Log:
             if entries := list(map(entries_of, batches)):
                 index.extend(stop, newest_by_key(entries))
         return index
+
+    def selecting(self, selects: RowFilter | None) -> Self:
+        """The same log, with another filter on `current` and `latest`."""
+        log = copy(self)
+        log._selects = selects
+        return log
 
     def newest_rows(self, keys: Keys) -> NDArray[np.int64]:
         return look_up(self.index.runs, keys)["row"]
@@ -154,7 +163,8 @@ class Log:
                 except (OSError, pa.ArrowInvalid) as error:
                     if getattr(error, "errno", None):  # the system's fault, not the file's
                         raise
-                    raise self._damaged(segment, error) from None
+                    self.state.save_notes(SUSPECTS, {segment.file: ""})
+                    raise self._damaged(segment, " ".join(str(error).split())) from None
             next_row = segment.end_row
 
     def _damaged(self, segment: Segment, cause: object) -> DamagedSegmentError:

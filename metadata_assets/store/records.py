@@ -43,6 +43,8 @@ class Cursor:
     replay_until: int  # below this, only the state as of this row is sent
     filtered_from: int | None  # the first row that the filters of `selection` held back
     selection: str
+    # From this row on, the destination may hold entities that today's filters exclude.
+    refiltered_at: int | None = None
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,7 @@ cursors = _table(
     sa.Column("next_row", sa.BigInteger, nullable=False),
     sa.Column("replay_until", sa.BigInteger, nullable=False),
     sa.Column("filtered_from", sa.BigInteger),
+    sa.Column("refiltered_at", sa.BigInteger),
     sa.Column("selection", _TEXT, nullable=False),
 )
 

@@ -66,6 +66,7 @@ class PassSchedule:
 class ReconciliationStream(SnapshotStream):
     name = "reconciliation"
     description = "One row for each rollback or deletion found by reading the whole table."
+    only_corrects = True
 
     def __init__(
         self, table: AspectTable, config: DataHubSourceConfig, schedule: PassSchedule

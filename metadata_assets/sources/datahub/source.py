@@ -111,10 +111,15 @@ class DataHubSource(Source[DataHubSourceConfig]):
 
     def selects(self, batch: pa.RecordBatch) -> pa.BooleanArray:
         # A logged removal goes out whatever the filters, and a revival despite exclude_aspects.
+        return pc.or_(self._allows(batch), _is_removal(batch))
+
+    def forwards(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
+        removals = _is_removal(batch)
+        return pc.and_not(removals, self._allows(batch)) if removals.true_count else None
+
+    def _allows(self, batch: pa.RecordBatch) -> pa.BooleanArray:
         is_status = pc.equal(batch["aspect"], "status")
-        removal = make_batch([""], ["status"], [REMOVED])["digest"][0]
-        allowed = self.filter.allows(batch["urn"], pc.if_else(is_status, "", batch["aspect"]))
-        return pc.or_(allowed, pc.and_(is_status, pc.equal(batch["digest"], removal)))
+        return self.filter.allows(batch["urn"], pc.if_else(is_status, "", batch["aspect"]))
 
     @property
     def keeps_history(self) -> bool:
@@ -123,3 +128,8 @@ class DataHubSource(Source[DataHubSourceConfig]):
     @property
     def rows_in_flight(self) -> int | None:
         return self.config.commit_state_interval or None
+
+
+def _is_removal(batch: pa.RecordBatch) -> pa.BooleanArray:
+    digest = make_batch([""], ["status"], [REMOVED])["digest"][0]
+    return pc.and_(pc.equal(batch["aspect"], "status"), pc.equal(batch["digest"], digest))
