@@ -1,12 +1,14 @@
 """Proof that the destination holds what the source holds now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.common.files import replacing
@@ -18,6 +20,7 @@ from metadata_assets.pipeline.steps import StepResult, guarded
 from metadata_assets.pipeline.windows import open_for_reading
 from metadata_assets.sinks.base import Difference
 from metadata_assets.store.appender import Appender
+from metadata_assets.store.key_index import logged_keys
 from metadata_assets.store.log import Log
 
 EXAMPLES_KEPT = 5
@@ -90,8 +93,27 @@ def _collect(
 def _log_again(pipeline: Pipeline, expected: Log, rows: list[int], result: StepResult) -> None:
     log, _ = open_for_reading(pipeline, result.report)
     with Appender(log) as appender:
-        for batch in expected.take(rows):
-            appender.append(batch.select(BATCH_SCHEMA.names), keep_repeats=True)
-            if appender.is_full:
-                appender.commit()
+
+        def append(batches: Iterable[pa.RecordBatch], *, keep_repeats: bool) -> None:
+            for batch in batches:
+                appender.append(batch.select(BATCH_SCHEMA.names), keep_repeats=keep_repeats)
+                if appender.is_full:
+                    appender.commit()
+
+        # History that no run has read yet would count as seen once a later value is logged.
+        if pipeline.recipe.source.keeps_history:
+            append(_history_of(expected, rows), keep_repeats=False)
+        append(expected.take(rows), keep_repeats=True)
         appender.commit()
+
+
+def _history_of(log: Log, rows: list[int]) -> Iterator[pa.RecordBatch]:
+    is_wanted = np.zeros(log.end_row, bool)
+    is_wanted[rows] = True
+
+    def leads_up_to_one(batch: pa.RecordBatch) -> pa.BooleanArray:
+        newest = log.newest_rows(logged_keys(batch))
+        is_history = (np.asarray(batch["version"]) > 0) & (np.asarray(batch["row"]) < newest)
+        return pa.array(is_history & is_wanted[newest])
+
+    return log.scan(where=leads_up_to_one)
