@@ -1,5 +1,9 @@
 """What DataHub's model says about aspects, by name."""
 
+from typing import Any
+
+import msgspec
+
 from metadata_assets.model.urns import entity_type
 
 TIMESERIES_ASPECTS = frozenset(
@@ -40,6 +44,18 @@ _NEVER_REMOVED = frozenset(
     dataProcessInstance query
     """.split()  # noqa: SIM905
 )
+
+
+class _Dated(msgspec.Struct, rename="camel"):
+    timestamp_millis: Any = None
+
+
+_skim = msgspec.json.Decoder(_Dated).decode
+
+
+def has_event_time(value: str | bytes) -> bool:
+    """Every timeseries aspect has one, a custom one too. Raises unless given a JSON object."""
+    return _skim(value).timestamp_millis is not None
 
 
 def can_be_removed(urn: str) -> bool:

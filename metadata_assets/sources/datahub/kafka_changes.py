@@ -8,7 +8,7 @@ import msgspec
 from fastavro import schemaless_reader
 
 from metadata_assets.common.schema_registry import FRAME, SchemaRegistry, UnusableSchemaError
-from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
+from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS, has_event_time
 from metadata_assets.model.batch import EVENT_VERSION, UPSERT, Proposal
 
 
@@ -39,11 +39,6 @@ class _Change(msgspec.Struct, rename="camel"):
     created: _Stamp | None = None
 
 
-class _Content(msgspec.Struct, rename="camel"):
-    timestamp_millis: Any = None  # every timeseries aspect has it
-
-
-_skim = msgspec.json.Decoder(_Content).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -65,13 +60,12 @@ class ChangeDecoder:
         if aspect.content_type != "application/json":
             raise UndecodableError(f"its value is {aspect.content_type}, not JSON", urn, name)
         try:
-            value, content = aspect.value.decode(), _skim(aspect.value)
+            value, is_dated = aspect.value.decode(), has_event_time(aspect.value)
         except (ValueError, RecursionError) as error:
             raise UndecodableError(f"its value is no JSON object: {error}", urn, name) from None
         version = 0
         if name not in TIMESERIES_ASPECTS and not self._holds_values:
-            is_event = self._holds_events or content.timestamp_millis is not None
-            version = EVENT_VERSION if is_event else 0
+            version = EVENT_VERSION if self._holds_events or is_dated else 0
         system = change.system_metadata
         system_json = _encode(_without_nulls(system)).decode() if system else None
         changed_at_ms = change.created.time if change.created else None

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from metadata_assets.model.batch import UPSERT, Proposal
+from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS, has_event_time
+from metadata_assets.model.batch import EVENT_VERSION, UPSERT, Proposal
 from metadata_assets.model.urns import entity_type
 
 AVRO_NAMESPACE = "com.linkedin.pegasus2avro."
@@ -53,13 +54,19 @@ def proposals_in(text: Raw) -> list[Proposal]:
     system_metadata = _compact(record.system_metadata) if record.system_metadata else None
     if system_metadata == "null":
         system_metadata = None
+    change_type = record.change_type.upper()
     proposals = [
-        Proposal(urn, aspect, value, record.change_type.upper(), system_metadata)
+        Proposal(urn, aspect, value, change_type, system_metadata, _version(aspect, value))
         for urn, aspect, value in _aspects(record)
     ]
     if proposals and not entity_type(proposals[0].urn):
         raise ValueError(f"'{proposals[0].urn}' is not a URN")
     return proposals
+
+
+def _version(aspect: str, value: str) -> int:
+    may_be_custom_event = aspect not in TIMESERIES_ASPECTS and '"timestampMillis"' in value
+    return EVENT_VERSION if may_be_custom_event and value[0] == "{" and has_event_time(value) else 0
 
 
 def _aspects(record: _Record) -> Iterator[tuple[str, str, str]]:

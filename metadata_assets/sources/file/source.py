@@ -13,7 +13,7 @@ from metadata_assets.common.http import HttpClient, public_url
 from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
 from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
-from metadata_assets.model.batch import PATCH, Proposal
+from metadata_assets.model.batch import EVENT_VERSION, PATCH, Proposal
 from metadata_assets.sources.base import (
     Json,
     Poll,
@@ -92,7 +92,8 @@ def _standing(proposals: Iterator[Proposal]) -> list[bool]:
     keys, whole = bytearray(), bytearray()
     for proposal in proposals:
         keys += xxh3_128_digest(f"{proposal.urn}\0{proposal.aspect}".encode())
-        whole.append(proposal.change_type != PATCH and proposal.aspect not in TIMESERIES_ASPECTS)
+        is_timeseries = proposal.aspect in TIMESERIES_ASPECTS or proposal.version == EVENT_VERSION
+        whole.append(proposal.change_type != PATCH and not is_timeseries)
     distinct, aspect = np.unique(np.frombuffer(keys, "S16"), return_inverse=True)
     positions = np.flatnonzero(np.frombuffer(whole, bool))
     last_whole = np.zeros(len(distinct), np.int64)
