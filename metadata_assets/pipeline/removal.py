@@ -43,31 +43,58 @@ def consequences(
 ) -> Iterator[Proposal]:
     """Soft deletes, revivals and emptied lists. `first_row` is where this snapshot began."""
     if not sightings.rows.any():  # a source that produced nothing is more likely broken than empty
+        _explain_empty_read(pipeline, first_row, report)
         return
     unseen = _unseen_aspects(log, sightings)
     present = _urns_among(log, unseen.keys(), sightings)
-    statuses = _statuses(log, unseen)
-    mirrors = pipeline.recipe.source.mirrors
+    is_removed = _statuses(log, unseen)
+    source = pipeline.recipe.source
 
     for urn in sorted(present):
-        if statuses.get(urn) and "status" in unseen[urn] and mirrors:
+        if not source.mirrors:
+            yield from _emptied(urn, unseen[urn])
+        elif not is_removed.get(urn):
+            _report_left_behind(urn, unseen[urn], report)
+        elif "status" in unseen[urn]:  # back at the source, with no status to replace the removal
             yield Status(removed=False).of(urn)
-        elif mirrors and not statuses.get(urn):
-            for aspect in unseen[urn]:
-                if aspect != "status":
-                    message = "Deleted at the source, and left at the destination"
-                    report.warn(message, f"{aspect} of {urn}")
-        elif not mirrors:
+
+    if not source.config.stateful_ingestion.removes_stale:
+        return
+    gone = sorted(urn for urn in unseen.keys() - present if not is_removed.get(urn))
+    # Only a mirror answers for entities to which it gave no status.
+    annotated = set() if source.mirrors else set(gone) - is_removed.keys()
+    owned = [urn for urn in gone if urn not in annotated and can_be_removed(urn)]
+    if _within_threshold(pipeline, log, first_row, len(owned), report):
+        yield from _removals(pipeline, owned, report)
+        for urn in sorted(annotated):
             yield from _emptied(urn, unseen[urn])
 
-    if pipeline.recipe.source.config.stateful_ingestion.removes_stale:
-        gone = sorted(urn for urn in unseen.keys() - present if not statuses.get(urn))
-        owned = [urn for urn in gone if (mirrors or urn in statuses) and can_be_removed(urn)]
-        if _within_threshold(pipeline, log, first_row, len(owned), report):
-            yield from _removals(pipeline, owned, report)
-            for urn in gone:
-                if not mirrors and urn not in statuses:
-                    yield from _emptied(urn, unseen[urn])
+
+def vanished_entities(log: LogView, present: LogView) -> list[str]:
+    """The entities that are live in `log`, and of which a fresh reading holds no value."""
+
+    def urns_in(view: LogView) -> Iterator[str]:
+        for batch in view.current(where=lambda rows: pc.invert(is_event(rows)), columns=["urn"]):
+            yield from pc.unique(batch["urn"]).to_pylist()
+
+    held = set(map(hash, urns_in(present)))  # a fraction of the URNs' memory
+    gone = {urn for urn in urns_in(log) if hash(urn) not in held}
+    is_removed = _statuses(log, gone)
+    return sorted(urn for urn in gone if not is_removed.get(urn))
+
+
+def _report_left_behind(urn: str, aspects: Iterable[str], report: Report) -> None:
+    for aspect in aspects:
+        if aspect != "status":
+            report.warn("Deleted at the source, and left at the destination", f"{aspect} of {urn}")
+
+
+def _explain_empty_read(pipeline: Pipeline, first_row: int, report: Report) -> None:
+    if first_row and pipeline.recipe.source.config.stateful_ingestion.removes_stale:
+        report.warn(
+            "The source gave nothing at all, which can be a fault, so nothing was removed. "
+            "What is really gone goes once the source holds something again"
+        )
 
 
 def _unseen_aspects(log: Log, sightings: Sightings) -> dict[str, list[str]]:

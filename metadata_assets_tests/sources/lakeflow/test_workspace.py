@@ -330,6 +330,17 @@ def test_the_sensor_sees_edits_ended_updates_and_deletions(workspace, recipe):
     assert len(Aspects(sync(recipe).current()).removed) == 3
 
 
+def test_the_last_pipeline_is_kept_and_the_summary_says_so(workspace, recipe):
+    workspace.add_pipeline(pipeline())
+    sync(recipe)
+    workspace.pipelines.clear()
+
+    synced = sync(recipe)
+
+    assert not (synced.problems or Aspects(synced.current()).removed)
+    assert "so nothing was removed" in synced.warnings
+
+
 def test_a_poll_that_runs_out_of_time_goes_on_at_the_next_tick(workspace, recipe, monkeypatch):
     monkeypatch.setattr(polling, "BUDGET_SECONDS", 0)
     *_, last = [workspace.add_pipeline(pipeline(name=f"p{number}")) for number in range(7)]
