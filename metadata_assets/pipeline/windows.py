@@ -35,7 +35,7 @@ def open_for_reading(pipeline: Pipeline, report: Report) -> tuple[Log, ReadConte
     recipe, record, log = pipeline.recipe, pipeline.record(), pipeline.log()
     if lost := upkeep.tidy(log):
         for segment in lost:
-            message = "A log segment was missing or damaged, so the source is read again"
+            message = "A log segment was corrupt, missing or cut short, so the source is read again"
             report.warn(message, log.folder.location(segment.file))
         replace_lost_segments(pipeline, log, lost)
         log = pipeline.log()

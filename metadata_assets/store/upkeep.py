@@ -11,7 +11,7 @@ from metadata_assets.common.files import PARTIAL_SUFFIX
 from metadata_assets.model.batch import BATCH_BYTES, BATCH_ROWS, TIMESTAMP, is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.store import tables
-from metadata_assets.store.log import Log
+from metadata_assets.store.log import SUSPECTS, DamagedSegmentError, Log
 from metadata_assets.store.records import Segment
 from metadata_assets.store.segments import LIGHT_COLUMNS, SegmentWriter, first_row_in_name
 
@@ -21,7 +21,7 @@ WORTH_PRUNING = 0.1  # the share of a segment's rows
 
 
 def tidy(log: Log) -> list[Segment]:
-    """Delete what an interrupted run left behind, and return the segments missing or cut short."""
+    """Delete what an interrupted run left behind, and return the segments that are lost."""
     sizes = log.folder.sizes()
     for file in sizes.keys() - {segment.file for segment in log.segments}:
         if file.startswith(log.log_id) and file.endswith((".parquet", PARTIAL_SUFFIX)):
@@ -29,7 +29,24 @@ def tidy(log: Log) -> list[Segment]:
             # A file in a gap was given up as lost and has come back: it may be the only copy.
             if row >= log.end_row or any(s.first_row <= row < s.end_row for s in log.segments):
                 log.folder.delete(file)
-    return [segment for segment in log.segments if sizes.get(segment.file) != segment.size_bytes]
+    suspects = log.state.notes(SUSPECTS)
+    lost = [
+        segment
+        for segment in log.segments
+        if sizes.get(segment.file) != segment.size_bytes
+        or (segment.file in suspects and not _is_readable(log, segment))
+    ]
+    log.state.save_notes(SUSPECTS, dict.fromkeys(suspects))
+    return lost
+
+
+def _is_readable(log: Log, segment: Segment) -> bool:
+    try:
+        for _ in log.scan(segment.first_row, segment.end_row):
+            pass
+    except DamagedSegmentError:
+        return False
+    return True
 
 
 def give_up(log: Log, segments: Sequence[Segment]) -> None:
