@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, SecretStr
 
 MASK = "***"
+TELLTALE_LENGTH = 12  # this much of a token's start is masked even if the rest is cut off
 
 _SECRET_KEY = re.compile(
     r"passw|secret|token|credential|user\.info|jaas|bearer\.config|key\.pem|private_?key", re.I
@@ -17,6 +19,9 @@ _IN_URL = re.compile(
     r"|[?&;][\w.-]*(?:password|token|secret|sig|signature|credential)=(?P<parameter>[^&\s]+)",
     re.I,
 )
+_TOKEN = re.compile(r"[\w.~+/=-]{20,}")
+# Covers what no recipe holds: tokens that an issuer gave us, and passwords in base 64.
+_AUTHORIZATION = re.compile(rf"(?:(?<=Bearer )|(?<=Basic )){_TOKEN.pattern}")
 
 
 def find_secrets(value: object, key: str = "") -> Iterator[str]:
@@ -43,6 +48,11 @@ def _looks_like_a_word(secret: str) -> bool:
     return len(secret) < 4 or (len(secret) <= 8 and secret.isalpha() and secret.islower())
 
 
+def _agreement(text: str, token: str) -> int:
+    """How many characters they have in common at the start."""
+    return len(list(takewhile(bool, map(str.__eq__, text, token))))
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
         spellings = {
@@ -59,6 +69,16 @@ class Scrubber:
             for text in sorted(spellings, key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join(patterns)) if patterns else None
+        self._tokens = [t for text in spellings if "://" not in text for t in _TOKEN.findall(text)]
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text) if self._pattern else text
+        text = self._pattern.sub(MASK, text) if self._pattern else text
+        return _AUTHORIZATION.sub(MASK, self._mask_beginnings(text))
+
+    def _mask_beginnings(self, text: str) -> str:
+        """A server's reply is shortened before it is quoted, perhaps in the middle of a token."""
+        for start in {token[:TELLTALE_LENGTH] for token in self._tokens}:
+            while (at := text.find(start)) >= 0:
+                length = max(_agreement(text[at:], token) for token in self._tokens)
+                text = text[:at] + MASK + text[at + length :]
+        return text
