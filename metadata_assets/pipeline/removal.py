@@ -19,6 +19,7 @@ from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.store.log import Log
 
 RELEASED = "released"  # notes: entities that we would have removed, but another recipe holds
+STOPPED = "fail-safe"  # notes: how many entities there were when the threshold stopped a removal
 
 
 @dataclass
@@ -142,12 +143,16 @@ def _emptied(urn: str, aspects: Iterable[str]) -> Iterator[Proposal]:
 def _within_threshold(
     pipeline: Pipeline, log: Log, first_row: int, gone: int, report: Report
 ) -> bool:
-    if not gone:
-        return True
-    source = pipeline.recipe.source
+    source, state = pipeline.recipe.source, pipeline.state
     threshold = source.config.stateful_ingestion.fail_safe_threshold
-    before = _count_live_entities(log, first_row, needs_status=not source.mirrors)
-    if gone * 100 <= threshold * max(before, gone):
+    before = _count_live_entities(log, first_row, needs_status=not source.mirrors) if gone else 0
+    # What the stopped run added must not dilute the share, or its own retry would remove them.
+    noted = state.notes(STOPPED).get("entities")
+    before = max(min(before, int(noted or before)), gone)
+    is_within = gone * 100 <= threshold * before
+    if noted or not is_within:
+        state.save_notes(STOPPED, {"entities": None if is_within else str(before)})
+    if is_within:
         return True
     report.fail(
         f"{gone:,} of {before:,} entities are gone from the source, which is over the fail-safe "

@@ -65,6 +65,8 @@ def test_removal_stops_at_the_threshold_and_additions_do_not_count():
     synced, sink = after(entities("abcde"), entities("aVWXYZ"), enabled=True)
     assert removed(sink) == ""
     assert "4 of 5 entities are gone" in synced.problems
+    assert "4 of 5 entities are gone" in sync(synced.pipeline).problems  # as a sensor retries
+    assert removed(sink) == ""
     lenient = MemorySource(entities("aVWXYZ"), enabled=True, fail_safe_threshold=80)
     assert sync(memory_pipeline(lenient, sink)).problems == ""
     assert removed(sink) == "bcde"

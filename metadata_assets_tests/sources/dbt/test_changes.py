@@ -71,7 +71,7 @@ def test_another_project_under_the_same_name_deletes_nothing(ingest):
     stock = [model(f"item_{number}", package_name="stock") for number in range(9)]
     ingest(manifest(*KEPT))
 
-    for _ in range(2):  # the fail-safe threshold alone would stop only the first
+    for _ in range(2):  # as a sensor retries
         logged = ingest(manifest(*stock, project="stock"))
         assert "belongs to the dbt project 'shop'" in logged.run.problems
         assert logged.names() == {node["name"] for node in KEPT}
