@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from metadata_assets.common.http import BaseUrl
+from metadata_assets.common.http import BaseUrl, public_url
 from metadata_assets.common.options import (
     AllowDeny,
     Env,
@@ -48,9 +48,9 @@ class GitInfo(Options):
     @classmethod
     def _as_url(cls, repo: str) -> str:
         repo = repo.rstrip("/")
-        if "://" in repo:
-            return repo
-        return f"https://github.com/{repo}" if repo.count("/") == 1 else f"https://{repo}"
+        if "://" not in repo:
+            repo = f"https://github.com/{repo}" if repo.count("/") == 1 else f"https://{repo}"
+        return public_url(repo)  # a URL for cloning can hold a token
 
     def file_url(self, file_path: str) -> str:
         path = "/".join(filter(None, [self.url_subdir.strip("/"), file_path.replace("\\", "/")]))
@@ -75,7 +75,6 @@ class DbtOptions(SourceConfig):
     refused_options = {
         "ingest_contracts": (False, "Data contracts are not written. Remove the option."),
         "skip_missing_upstreams_in_lineage": (False, _NO_GRAPH),
-        "emit_target_platform_display_name": (False, _NO_GRAPH),
         # DataHub itself no longer takes these.
         "delete_tests_as_datasets": (False, "Tests are assertions. Remove the option."),
         "disable_dbt_node_creation": (False, "Each node is a dataset. Remove the option."),
@@ -165,6 +164,11 @@ class DbtOptions(SourceConfig):
     emit_target_platform_instance_aspects: bool = Field(
         True, description="Put warehouse tables in `target_platform_instance`."
     )
+    emit_target_platform_display_name: bool = Field(
+        False,
+        exclude=True,
+        description="Refused where DataHub acts on it: on tables that it puts in an instance.",
+    )
 
     test_warnings_are_errors: bool = Field(False, description="Count `warn` as a failure.")
     only_emit_latest_test_result: bool = Field(True, description="Emit one result for each test.")
@@ -190,6 +194,13 @@ class DbtOptions(SourceConfig):
         if pattern and "(?P<owner>" not in pattern:
             raise ValueError("needs a group named owner, such as (?P<owner>.*)")
         return pattern
+
+    @model_validator(mode="after")
+    def _needs_no_display_names(self) -> Self:
+        has_effect = self.target_platform_instance and self.emit_target_platform_instance_aspects
+        if self.emit_target_platform_display_name and has_effect:
+            raise ValueError(f"emit_target_platform_display_name is not supported. {_NO_GRAPH}")
+        return self
 
     @property
     def links_tables_in_sql(self) -> bool:
