@@ -1,5 +1,6 @@
 import secrets
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,9 +35,15 @@ class S3Server:
         self.client.put_object(Bucket=bucket, Key=key, Body=content)
 
 
-@pytest.fixture(scope="session")
-def s3_server(tmp_path_factory):
-    port, log_path = free_port(), tmp_path_factory.mktemp("s3") / "moto.log"
+@contextmanager
+def moto_server(folder):
+    port, log_path = free_port(), folder / "moto.log"
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", port]
     with running(command, log_path, port):
         yield S3Server(f"http://127.0.0.1:{port}", log_path)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with moto_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
