@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 import dagster as dg
 from pydantic import Field, ValidationError
@@ -58,7 +58,19 @@ def stream_asset(handle: RecipeHandle, stream: Stream) -> dg.AssetsDefinition:
     return read
 
 
-def stream_settings(handle: RecipeHandle, stream: Stream) -> dict[str, Any]:
+class StreamSettings(TypedDict):
+    """What a stream's asset is given, whether it is one step or a graph."""
+
+    key: dg.AssetKey
+    description: str
+    group_name: str
+    kinds: set[str]
+    metadata: dict[str, Any]
+    partitions_def: dg.PartitionsDefinition[str]
+    backfill_policy: dg.BackfillPolicy
+
+
+def stream_settings(handle: RecipeHandle, stream: Stream) -> StreamSettings:
     recipe = handle.recipe
     return {
         "key": handle.key(stream.name),
