@@ -8,6 +8,7 @@ import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
+from metadata_assets.common.files import replacing
 from metadata_assets.store.home import home_folder
 
 DEFAULT_SETTINGS = Path(__file__).with_name("dagster.yaml")
@@ -33,7 +34,8 @@ def open_instance() -> dg.DagsterInstance:
     # Processes that create an instance together can leave it broken.
     with FileLock(folder / "creation.lock"):
         if not (settings := folder / "dagster.yaml").exists():
-            settings.write_bytes(DEFAULT_SETTINGS.read_bytes())
+            with replacing(settings) as file:  # left empty, it would turn telemetry on
+                file.write(DEFAULT_SETTINGS.read_bytes())
         reference = InstanceRef.from_dir(str(folder), overrides=_COMMAND_OVERRIDES)
         instance = dg.DagsterInstance.from_ref(reference)
         instance.get_runs_count()

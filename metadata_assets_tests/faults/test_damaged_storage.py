@@ -11,6 +11,7 @@ from secrets import token_hex
 import pytest
 
 from metadata_assets.cli import main
+from metadata_assets.defs.instance import open_instance
 from metadata_assets_tests.running import sync, write_recipe
 from metadata_assets_tests.servers.aspect_table_migration import dataset, notes, on_sqlite
 
@@ -73,6 +74,16 @@ def test_a_full_disk_is_named_wherever_it_stops_a_run(migration, small_disk, inv
     code, output = invoke("run", recipe)
     assert code == 0, output
     assert migration.received() == migration.stored()
+
+
+def test_a_full_disk_does_not_cost_dagster_its_settings(small_disk):
+    small_disk(0)
+    with pytest.raises(OSError, match="No space left"):
+        open_instance()
+
+    small_disk(DISK_BYTES)
+    with open_instance() as instance:
+        assert instance.get_settings("retention")
 
 
 @on_sqlite
