@@ -219,7 +219,9 @@ class _Extraction:
     def _finish(self, window: Window, position: Json | None, tried: Sequence[SetAside]) -> None:
         def save() -> None:
             if self._keeps_progress:
-                finished = replace(window, position=position, reached=position, due=False)
+                # Its next plan could be a day away, and the runs until then would all look clean.
+                due = self._stream.only_corrects and bool(self._result.report.failures)
+                finished = replace(window, position=position, reached=position, due=due)
                 save_window(self._pipeline, self._stream, finished)
             self._save_memory()
 

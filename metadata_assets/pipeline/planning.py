@@ -8,6 +8,7 @@ from metadata_assets.pipeline.status import delivery
 from metadata_assets.pipeline.steps import StepResult, guarded
 from metadata_assets.pipeline.windows import load_windows, open_for_reading, plan_windows
 from metadata_assets.sources.base import Json, Poll, Stream, Window
+from metadata_assets.store import tables
 
 POLL_PREFIX = "poll of "
 _TURN = "whose turn"  # a key among the streams' cursors
@@ -41,6 +42,7 @@ def plan(pipeline: Pipeline, stream: Stream) -> Plan:
     with guarded(pipeline, stream.name) as result, pipeline.lock("extraction"):
         _, context = open_for_reading(pipeline, result.report)
         windows = plan_windows(pipeline, stream, context)
+        _forget_stale_failures(pipeline, stream)
         outcome = pipeline.state.outcomes().get(stream.name)
         has_retries = bool(outcome and outcome.failures_in_a_row) or any(
             record.is_due(patient=False) for record in pipeline.state.set_aside(stream.name)
@@ -48,6 +50,15 @@ def plan(pipeline: Pipeline, stream: Stream) -> Plan:
     everything = pipeline.recipe.source.config.stateful_ingestion.reads_everything
     due_keys = [window.key for window in windows if window.due or everything]
     return Plan(result, [window.key for window in windows], due_keys, has_retries)
+
+
+def _forget_stale_failures(pipeline: Pipeline, planned: Stream) -> None:
+    """Those of polling a stream that has now answered, and of streams that the recipe dropped."""
+    state = pipeline.state
+    polls = {POLL_PREFIX + name for name in pipeline.streams if name != planned.name}
+    standing = {*polls, *pipeline.streams, *state.cursors(), pipeline.recipe.destination}
+    stale = [o for o in state.outcomes().values() if o.failures_in_a_row and o.step not in standing]
+    state.delete(tables.outcomes, map(vars, stale))
 
 
 def has_published(pipeline: Pipeline) -> bool:
