@@ -139,7 +139,7 @@ def test_system_metadata_follows_the_recipe(log, preserved):
     assert (json.loads(row.system_metadata)["lastObserved"] == 42) is preserved
 
 
-def test_events_follow_the_database_and_skip_soft_deleted_entities(log, tmp_path):
+def test_events_follow_the_database_and_skip_soft_deleted_entities(log, tmp_path, datahub):
     with closing(sqlite3.connect(tmp_path / "source.db")) as database, database:
         database.execute(
             "CREATE TABLE metadata_aspect_v2 "
@@ -153,13 +153,21 @@ def test_events_follow_the_database_and_skip_soft_deleted_entities(log, tmp_path
     log.write(1, profile(2, table("old")))
     connection = {"sqlalchemy_uri": f"sqlite:///{tmp_path / 'source.db'}"}
 
-    synced = sync(log.recipe(database_connection=connection, include_soft_deleted_entities=False))
+    options = {"database_connection": connection, "include_soft_deleted_entities": False}
+    synced = sync(log.recipe(sink=datahub.sink, **options))
 
     assert not synced.problems
     assert [(row.urn, row.aspect) for row in synced.current()] == [
         (table("orders"), "status"),
         (table("orders"), "datasetProfile"),
     ]
+
+    with closing(sqlite3.connect(tmp_path / "source.db")) as database, database:
+        database.execute("""UPDATE metadata_aspect_v2 SET metadata = '{"removed":false}'""")
+    restored = verify(sync(synced.pipeline).pipeline, repair=True)
+    assert restored.counts == {("missing", "dataset", "datasetProfile"): 1}
+    assert sync(synced.pipeline).sent == 1
+    assert len(datahub.timeseries[table("old"), "datasetProfile"]) == 1
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 0, 1), (1, 0, 2, 0), (2, 1, 0)])
