@@ -58,7 +58,7 @@ def read_document(path: Path, max_bytes: int) -> Any:
             problem = "a value starts with ! or *"
         raise DocumentError(
             f"{path}{line}: not valid YAML: {problem}. "
-            "Indent with spaces, and quote values that hold special characters."
+            "Use plain spaces, not tabs or no-break ones, and quote values with special characters."
         ) from None
     except (yaml.YAMLError, UnicodeError):
         raise DocumentError(f"{path}: not readable text. Save it as UTF-8.") from None

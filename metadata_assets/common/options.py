@@ -19,6 +19,8 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+MOST_OPTIONS_LISTED = 20
+
 
 class Options(BaseModel):
     """A section of a recipe. Type every credential as `SecretStr`, so that it is scrubbed."""
@@ -80,7 +82,10 @@ class Options(BaseModel):
         by_lower_case = {name.lower(): name for name in known}
         if close := get_close_matches(key.lower(), by_lower_case, n=1):
             return f"unknown option. Did you mean '{by_lower_case[close[0]]}'?"
-        return f"unknown option. The options here are: {', '.join(sorted(known))}"
+        names = sorted(field.alias or name for name, field in cls.model_fields.items())
+        if len(names) > MOST_OPTIONS_LISTED:
+            return "unknown option. Remove it, or look for its name in docs/options.md."
+        return f"unknown option. The options here are: {', '.join(names)}"
 
 
 def _upper(value: object) -> object:

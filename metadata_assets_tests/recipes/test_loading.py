@@ -33,6 +33,7 @@ def load(tmp_path):
         (SOURCE.replace("in.json", "${UNSET_X}"), "path: the variable UNSET_X is not set"),
         (SOURCE + "    path: other.json", "line 5: not valid YAML: the key 'path' appears twice"),
         (SOURCE.replace("  type", "\ttype"), "line 2: not valid YAML"),
+        (SOURCE.replace("type: ", "type:\u00a0"), "not tabs or no-break ones"),
         (SOURCE + SINK.replace("http://", ""), "sink.config.server: must be a URL"),
         (SOURCE + "schedule: daily", "schedule.cron: 'daily' is no cron expression"),
         (SOURCE + "---\n" + SOURCE, "several YAML documents"),
