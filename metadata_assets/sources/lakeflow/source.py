@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from metadata_assets.common.http import public_url
+from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
 from metadata_assets.sources.base import (
     Json,
@@ -57,9 +58,8 @@ class LakeflowSource(Source[LakeflowConfig]):
     kind = "databricks"
 
     def identity(self) -> str:
-        """A file is known by its name alone, so that a checkout can move."""
         if self.config.path:
-            return Path(self.config.path).name or "."
+            return as_typed(self.config.path)
         return public_url(self.config.workspace_url or "")
 
     def streams(self) -> Sequence[Stream]:

@@ -285,3 +285,11 @@ def test_a_checkout_can_move(tmp_path):
 def test_options_that_do_not_fit_together_are_refused(tmp_path, config, message):
     with pytest.raises(RecipeError, match=message):
         open_pipeline(write_recipe(tmp_path, "lakeflow", config))
+
+
+def test_bundles_with_one_file_name_are_different_sources(tmp_path):
+    identities = {
+        open_pipeline(write_recipe(tmp_path, "lakeflow", {"path": path})).recipe.identity
+        for path in ("sales/databricks.yml", "finance/databricks.yml")
+    }
+    assert identities == {"lakeflow sales/databricks.yml", "lakeflow finance/databricks.yml"}
