@@ -2,7 +2,7 @@
 
     python -m benchmarks.year_of_sync [SYNCS_A_MONTH [RUNS_A_MONTH]]
 
-Every one of the 525,600 changes is written, logged and sent. Only the number of syncs is cut, since
+Each minute's change is really written, logged and then sent. Only the number of syncs is cut, since
 one a minute would take days. For most of each month, a sync carries the changes of many minutes and
 leaves Dagster out. The month's last minutes are real: a sensor tick and a Dagster run for each.
 Those are what is timed. So that trimming shows in so few runs, a tenth of the usual number is kept.
