@@ -31,10 +31,10 @@ def _copy(name, number):
         yield json.loads(text)
 
 
-def build_project(folder, models):
+def build_project(folder, models, templates=TEMPLATES):
     """Writes a manifest and catalog with that many models, and returns the recipe's options."""
     merged = None
-    for number, name in zip(count(), cycle(TEMPLATES), strict=False):
+    for number, name in zip(count(), cycle(templates), strict=False):
         manifest, catalog = _copy(name, number)
         nodes = manifest["nodes"]
         parents = {id_: node["depends_on"].get("nodes", []) for id_, node in nodes.items()}

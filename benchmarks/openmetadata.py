@@ -20,7 +20,8 @@ RAN_AT = "2025-03-01T12:00:00.000000Z"
 
 def build_workflow_project(folder, models):
     """The dbt benchmark's project, after a `dbt test` in which one test in ten failed."""
-    build_project(folder, models)
+    # OpenMetadata's parser refuses a manifest that mixes the nodes of two dbt versions.
+    build_project(folder, models, templates=["netsuite-postgres-v8"])
     manifest = json.loads((folder / "manifest.json").read_bytes())
     tests = [id_ for id_, node in manifest["nodes"].items() if node["resource_type"] == "test"]
     results = [
