@@ -39,6 +39,7 @@ dagster-user-deployments:
       codeServerArgs: [--module-name, metadata_assets.defs.graph_location]
 
 global:
+  dagsterHome: /app/dagster # the image's user cannot create the default, which is under /opt
   postgresqlSecretName: metadata-assets-dagster # with the key postgresql-password
 generatePostgresqlPasswordSecret: false
 

@@ -1,7 +1,6 @@
 """Which of Dagster's engines runs the steps."""
 
 import os
-from typing import cast
 
 import dagster as dg
 
@@ -29,7 +28,7 @@ def configured_executor() -> dg.ExecutorDefinition:
         with needs_extra("k8s"):
             from dagster_k8s import k8s_job_executor
         _require(name, STATE_VARIABLE, LOG_VARIABLE)
-        return cast(dg.ExecutorDefinition, k8s_job_executor)
+        return k8s_job_executor
     raise RecipeError(
         f"{EXECUTOR_VARIABLE} is '{name}'. Set it to in_process, multiprocess, celery or k8s."
     )

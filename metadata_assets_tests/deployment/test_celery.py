@@ -13,7 +13,6 @@ from metadata_assets_tests.servers.aspect_table_migration import NOTE, dataset, 
 from metadata_assets_tests.servers.support import wait_until
 
 PATIENCE_SECONDS = 500
-BY_WORKERS = "windows read by workers"
 
 
 @pytest.mark.slow
@@ -36,7 +35,7 @@ def test_a_worker_is_killed_and_the_destination_ends_as_on_one_machine(
                 assert launcher.poll() is None, cluster.log("launcher").read_text()
                 delegations = (
                     event.engine_event_data.metadata.get("Celery worker")
-                    for event in events_of(cluster)
+                    for event in cluster.events()
                     if event.is_engine_event and "_stage[" in (event.step_key or "")
                 )
                 return next((worker.text.split("@")[0] for worker in delegations if worker), None)
@@ -46,11 +45,8 @@ def test_a_worker_is_killed_and_the_destination_ends_as_on_one_machine(
             cluster.start_worker("replacement", f"{__package__}.impatient_worker")
             assert launcher.wait(PATIENCE_SECONDS) == 0, cluster.log("launcher").read_text()
 
-        events = events_of(cluster)
-    assert redis.PASSWORD not in repr(events)
-    shown = [event.materialization.metadata for event in events if event.is_step_materialization]
-    by_workers = {metadata[BY_WORKERS].value for metadata in shown if BY_WORKERS in metadata}
-    assert by_workers == {delivery(open_pipeline(recipe)).windows} == {4}
+        assert redis.PASSWORD not in repr(cluster.events())
+        assert cluster.windows_read_by_workers() == {delivery(open_pipeline(recipe)).windows} == {4}
     assert not [*tmp_path.rglob("*.parquet"), *tmp_path.rglob("*.staged")]
     assert migration.received() == migration.stored()
 
@@ -60,13 +56,6 @@ def test_a_worker_is_killed_and_the_destination_ends_as_on_one_machine(
         monkeypatch.delenv(name)
     migration.sync(include_all_versions=True)
     assert on_several == writes_by_aspect(migration.destination)
-
-
-def events_of(cluster):
-    entries = [
-        e for run in cluster.instance.get_runs() for e in cluster.instance.all_logs(run.run_id)
-    ]
-    return [entry.dagster_event for entry in entries if entry.dagster_event]
 
 
 def writes_by_aspect(destination):

@@ -1,0 +1,1 @@
+npm_package dockerfile-utils 0.16.3
