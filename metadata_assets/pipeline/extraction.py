@@ -110,7 +110,10 @@ class _Extraction:
 
     def run(self) -> None:
         windows = windows_to_read(self._pipeline, self._stream, self._choices, self._context)
-        with claim(self._pipeline, self._choices.staged_by) as staging, self._appender:
+        with (
+            claim(self._pipeline, self._choices.staged_by, self._context) as staging,
+            self._appender,
+        ):
             if self._is_snapshot and windows:
                 self._read_snapshot(windows[-1])
             elif not self._is_snapshot:
@@ -126,8 +129,10 @@ class _Extraction:
         if not staging:
             self._retry_unreadable(set_aside)
         for window in windows:
-            read = partial(staging.read, self._stream) if staging else self._stream.read
-            self._read_window(window, read(window, self._context))
+            if staging:
+                self._read_window(window, staging.read(self._stream, window))
+            else:
+                self._read_window(window, self._stream.read(window, self._context))
         if staging:  # what a retry reads is newer than what was staged
             self._retry_unreadable(set_aside)
 

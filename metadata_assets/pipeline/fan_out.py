@@ -36,7 +36,7 @@ def stage(pipeline: Pipeline, stream: Stream, run_id: str, number: int) -> StepR
             if pipeline.recipe.source.config.stateful_ingestion.reads_everything:
                 context.memory.clear()
             reading = _whole_reading(pipeline, stream, window, context, result)
-            Staging(pipeline, run_id).write(stream, window, reading, context)
+            Staging(pipeline, run_id, context).write(stream, window, reading)
             result.windows = [window.key]
     return result
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from typing import BinaryIO
 
 import msgspec
@@ -62,12 +63,14 @@ def announced_keys(pipeline: Pipeline, run_id: str) -> list[str]:
 
 
 @contextmanager
-def claim(pipeline: Pipeline, run_id: str | None) -> Iterator["Staging | None"]:
+def claim(
+    pipeline: Pipeline, run_id: str | None, context: ReadContext
+) -> Iterator["Staging | None"]:
     """Every extraction starts here, and so outdates what others staged. Hold the lock."""
     announced = pipeline.state.notes(_STEP)
     if announced:
         pipeline.state.save_notes(_STEP, dict.fromkeys(announced))
-    yield Staging(pipeline, run_id) if run_id and run_id in announced else None
+    yield Staging(pipeline, run_id, context) if run_id and run_id in announced else None
     if announced:
         _discard_files(pipeline)
 
@@ -75,18 +78,19 @@ def claim(pipeline: Pipeline, run_id: str | None) -> Iterator["Staging | None"]:
 class Staging:
     """One run's staged windows. Make it before any of them is committed."""
 
-    def __init__(self, pipeline: Pipeline, run_id: str) -> None:
+    def __init__(self, pipeline: Pipeline, run_id: str, context: ReadContext) -> None:
         self._folder = _folder(pipeline)
         self._recipe = pipeline.recipe
         self._run_id = run_id
-        self._memory = pipeline.record().memory
+        self._context = context
+        self._memory = deepcopy(context.memory)
 
-    def write(self, stream: Stream, window: Window, reading: Reading, context: ReadContext) -> None:
+    def write(self, stream: Stream, window: Window, reading: Reading) -> None:
         with self._folder.create(self._name(stream, window)) as file:
-            self._write(file, reading, context)
+            self._write(file, reading)
 
-    def read(self, stream: Stream, window: Window, context: ReadContext) -> Reading:
-        name = self._name(stream, window)
+    def read(self, stream: Stream, window: Window) -> Reading:
+        name, context = self._name(stream, window), self._context
         try:
             with self._folder.open(name) as file:
                 yield from _replay(file, context)
@@ -97,7 +101,13 @@ class Staging:
         except (OSError, pa.ArrowInvalid):
             message = "A staged window was damaged, so the source is read again"
             context.report.warn(message, self._folder.location(name))
-        yield from stream.read(window, context)
+        # As its worker would have: what other windows learnt would have it read their rows again.
+        stand_in = replace(context, memory=deepcopy(self._memory))
+        yield from stream.read(window, stand_in)
+        context.memory.update(self._learnt(stand_in))
+
+    def _learnt(self, context: ReadContext) -> Json:
+        return {k: v for k, v in context.memory.items() if v != self._memory.get(k)}
 
     def _name(self, stream: Stream, window: Window) -> str:
         """A worker that started from other premises has written under another name."""
@@ -106,8 +116,8 @@ class Staging:
         digest = xxh3_128_hexdigest(msgspec.json.encode(premises, order="sorted"))
         return f"{self._run_id}-{digest}.staged"
 
-    def _write(self, file: BinaryIO, reading: Reading, context: ReadContext) -> None:
-        items, row_groups, known = [], 0, deepcopy(context.memory)
+    def _write(self, file: BinaryIO, reading: Reading) -> None:
+        items, row_groups, report = [], 0, self._context.report
         with pq.ParquetWriter(
             file,
             BATCH_SCHEMA,
@@ -127,8 +137,7 @@ class Staging:
                     row_groups += 1
                 elif isinstance(item, Chunk):
                     items.append(_Item(None, item.position))
-            learnt = {k: v for k, v in context.memory.items() if v != known.get(k)}
-            manifest = _Manifest(items, learnt, context.report.counts, context.report.warnings)
+            manifest = _Manifest(items, self._learnt(self._context), report.counts, report.warnings)
             writer.add_key_value_metadata({_MANIFEST_KEY: msgspec.json.encode(manifest)})
 
 

@@ -1,7 +1,10 @@
 """Windows staged by workers, and the extraction that commits them."""
 
+import json
 import re
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
@@ -13,11 +16,15 @@ from metadata_assets.pipeline.extraction import ReadChoices, extract
 from metadata_assets.pipeline.fan_out import committing, share_out, stage
 from metadata_assets.pipeline.publishing import publish
 from metadata_assets.pipeline.windows import load_windows
-from metadata_assets.sources.datahub import table_windows
+from metadata_assets.sources.datahub import kafka_windows, table_windows
+from metadata_assets.store.store import Store
 from metadata_assets_tests.defs.driving import Deployment
+from metadata_assets_tests.deployment.machines import BY_WORKERS
+from metadata_assets_tests.recipes.test_transformers import tagging, tags
+from metadata_assets_tests.running import open_pipeline, sync, write_recipe
 from metadata_assets_tests.servers.aspect_table_migration import NOTE, dataset, notes, on_sqlite
-
-BY_WORKERS = "windows read by workers"
+from metadata_assets_tests.servers.kafka_change_log import ChangeLog
+from metadata_assets_tests.servers.kafka_schemas import change
 
 
 @pytest.fixture
@@ -31,14 +38,14 @@ def migration(migration, monkeypatch):
 class Run:
     """Each step opens the recipe anew, as it would on another machine."""
 
-    def __init__(self, migration, keys=None, run_id="run", **options):
-        self.options, self._migration = options, migration
+    def __init__(self, source, keys=None, run_id="run", **options):
+        self.options, self._source = options, source
         self._choices, self._id = ReadChoices(keys), run_id
         self.windows = share_out(*self._stream(), self._choices, run_id).windows
 
     def _stream(self):
-        pipeline = self._migration.pipeline(**self.options)
-        return pipeline, pipeline.streams["aspects"]
+        pipeline = open_pipeline(self._source.recipe(**self.options))
+        return pipeline, next(iter(pipeline.streams.values()))
 
     def stage(self, *numbers):
         for number in numbers:
@@ -52,20 +59,78 @@ class Run:
         return result
 
 
+def logged(pipeline):
+    columns = ["urn", "aspect", "value", "version", "changed_at"]
+    return [row for batch in pipeline.log().scan(columns=columns) for row in batch.to_pylist()]
+
+
 @on_sqlite
-@pytest.mark.parametrize(
-    ("staged", "stateful"),
-    [((2, 1, 0), {}), ((0, 2), {}), ((1,), {}), ((2, 1, 0), {"ignore_old_state": True})],
-)
+@pytest.mark.parametrize("staged", [(2, 1, 0), (0, 2), (1,)])
+@pytest.mark.parametrize("stateful", [{}, {"ignore_old_state": True}])
 def test_the_log_is_the_same_whichever_workers_finish(migration, home, staged, stateful):
     result = Run(migration, stateful_ingestion=stateful).stage(*staged).commit()
     assert result.report.counts[BY_WORKERS] == len(staged)
-    logged = [urn for batch in migration.pipeline().log().scan() for urn in batch["urn"].tolist()]
-    assert logged == [row.urn for row in notes(30)]
+    assert [row["urn"] for row in logged(migration.pipeline())] == [row.urn for row in notes(30)]
     assert migration.received() == migration.stored()
     assert not list(home.rglob("*.staged"))
     assert migration.sync().sent == 0
     assert not migration.poll().changed
+
+
+def logged_on_one_machine(recipe):
+    alone = replace(open_pipeline(recipe), store=Store(recipe.parent / "other home"))
+    assert not extract(alone, next(iter(alone.streams.values()))).error
+    return logged(alone)
+
+
+@on_sqlite
+@pytest.mark.parametrize("staged", [(3, 2, 1, 0), (0, 2)])
+def test_transformers_give_what_they_give_on_one_machine(migration, staged):
+    # Its other aspect is in the first window, whose worker cannot know of this one.
+    migration.table.write(dataset("t0"), "globalTags", tags("real"))
+    config, sink = migration.table.config(), migration.destination.sink
+    recipe = write_recipe(migration.folder, "datahub", config, sink, transformers=tagging("new"))
+
+    result = Run(SimpleNamespace(recipe=lambda: recipe)).stage(*staged).commit()
+
+    assert result.report.counts[BY_WORKERS] == len(staged)
+    assert logged(open_pipeline(recipe)) == logged_on_one_machine(recipe)
+    assert migration.destination.history[dataset("t0"), "globalTags"] == [tags("real", "new")]
+    assert migration.received()[dataset("t29"), "globalTags"] == tags("new")
+    assert sync(recipe).sent == 0
+
+
+@pytest.fixture
+def change_log(kafka_mock, schema_registry, tmp_path, monkeypatch):
+    """Thirty messages in three windows, with two values of one aspect and one that is garbled."""
+    monkeypatch.setattr(kafka_windows, "SMALLEST_WINDOW", 10)
+    log = ChangeLog(kafka_mock, schema_registry, tmp_path, "MetadataChangeLog")
+    old, new = (change(dataset("t"), "globalTags", tags(name)) for name in ("old", "new"))
+    log.write(old, *range(13), new)
+    log.write(*range(13, 20), b"garbled", *range(20, 27), partition=1)
+    return log
+
+
+@pytest.mark.parametrize("staged", [(2, 1, 0), (0, 2), (1,)])
+def test_a_topic_gives_what_it_gives_on_one_machine(change_log, staged):
+    result = Run(change_log).stage(*staged).commit()
+
+    assert (result.report.counts[BY_WORKERS], result.rows) == (len(staged), 29)
+    recipe = change_log.recipe()
+    assert logged(open_pipeline(recipe)) == logged_on_one_machine(recipe)
+    again = sync(recipe)
+    assert again.logged == 0
+    assert [json.loads(r.value) for r in again.current() if r.urn == dataset("t")] == [tags("new")]
+    assert [record.locator.split(" of ")[0] for record in again.set_aside] == [
+        "partition 1, offset 7"
+    ]
+
+
+def test_events_written_while_workers_read_are_taken_too(change_log):
+    run = Run(change_log).stage(0, 1, 2)
+    change_log.write(27, 28)
+    result = run.commit()
+    assert (result.report.counts[BY_WORKERS], result.rows) == (3, 31)
 
 
 @on_sqlite
