@@ -24,6 +24,8 @@ from metadata_assets.recipes.loading import load_recipes
 from metadata_assets.recipes.secrets import Scrubber
 from metadata_assets_tests.faults import connectors
 from metadata_assets_tests.running import open_pipeline, sync, write_recipe
+from metadata_assets_tests.servers.aspect_table_migration import on_servers
+from metadata_assets_tests.servers.database_server import USER
 from metadata_assets_tests.servers.http_double import Reply
 
 pytestmark = [pytest.mark.slow, *connectors.PYTEST_MARKS]
@@ -131,31 +133,35 @@ def ask_the_ui(monkeypatch, folder):
     return json.dumps(reply.data)
 
 
+def command(*arguments):
+    return app(list(map(str, arguments)), standalone_mode=False)
+
+
 def test_no_planted_secret_is_stored_or_shown(planted, home, capfd, monkeypatch):
     folder, sources, sinks = planted
     assert_every_credential_is_planted(folder)
     monkeypatch.setenv("METADATA_ASSETS_DEBUG", "1")
 
-    def command(name):
-        return app([name, str(folder)], standalone_mode=False)
-
     set_fault([*sources, *sinks], echo(400))
-    assert command("check") == 1
+    assert command("check", folder) == 1
     sensors_say = [find_need(open_pipeline(path), {}).reason for path in folder.iterdir()]
     assert not leaks("\n".join(sensors_say).encode())
     set_fault([*sources, *sinks], echo(401))
-    assert command("run") == 1
-    assert command("status") == 1
+    for arguments in (["run", "--dry-run"], ["verify"], ["run"], ["status"]):
+        assert command(*arguments, folder) == 1
     assert_no_file_leaks(home)
 
     set_fault(sources, lambda _: None)
     set_fault(sinks, echo(400))
     problems = [sync(path).problems for path in folder.iterdir()]
     assert not leaks("\n".join(problems).encode())
+    assert command("run", "--dry-run", folder) == 0
+    assert command("verify", folder) == 1
     assert_no_file_leaks(home)
 
     set_fault(sinks, lambda _: None)
-    exit_code = command("run")
+    exit_code = command("run", folder)
+    assert command("verify", folder) == 1  # nothing takes the Kafka sink's proposals to DataHub
     shown, printed = ask_the_ui(monkeypatch, folder), "".join(capfd.readouterr())
 
     assert not leaks(printed.encode())
@@ -164,6 +170,37 @@ def test_no_planted_secret_is_stored_or_shown(planted, home, capfd, monkeypatch)
     assert_no_file_leaks(home)
     assert "***" in printed
     assert "***" in shown
+
+
+@on_servers
+def test_a_refused_database_login_is_told_without_its_password(
+    aspect_table, tmp_path, home, capfd, monkeypatch
+):
+    monkeypatch.setenv("METADATA_ASSETS_DEBUG", "1")
+    password, folder = f"{connectors.MARK} p@ss:/%'\"é", tmp_path / "recipes"
+    url = aspect_table.engine.url.set(username=USER, password=password)
+    bare = url._replace(password=None)
+    places = {
+        "field": aspect_table.config()["database_connection"] | {"password": password},
+        "address": {"sqlalchemy_uri": url.render_as_string(False)},
+        "query": {"sqlalchemy_uri": str(bare.set(query={"password": password}))},
+        "driver": {
+            "sqlalchemy_uri": str(bare),
+            "options": {"connect_args": {"password": password}},
+        },
+    }
+    folder.mkdir()
+    for name, connection in places.items():
+        sink = "file", {"filename": str(tmp_path / f"{name}.json")}
+        write_recipe(folder, "datahub", {"database_connection": connection}, sink, name)
+
+    for arguments in (["check"], ["run", "--dry-run"], ["verify"], ["run"], ["status"]):
+        assert command(*arguments, folder) == 1
+        printed = "".join(capfd.readouterr())
+        assert not leaks(printed.encode())
+        assert len(re.findall("authentication failed|Access denied", printed)) >= len(places)
+    assert not leaks(ask_the_ui(monkeypatch, folder).encode())
+    assert_no_file_leaks(home)
 
 
 def test_a_token_is_masked_when_it_is_cut_short_or_was_issued_to_us():
