@@ -10,6 +10,8 @@ def check(pipeline: Pipeline) -> list[StepResult]:
         pipeline.record()
     with guarded(pipeline, recipe.identity) as source:
         recipe.source.check(source.report)
+        for name, urn in recipe.transformers.domains_by_name.items():
+            source.report.note(f"Domain {name}", urn)
     if recipe.sink is None or recipe.destination is None:
         return [source]
     with guarded(pipeline, recipe.destination) as sink:

@@ -43,7 +43,8 @@ class Transformation:
         self._source = pipeline.recipe.source
         self._chain = pipeline.recipe.transformers
         self._context = context
-        self._aspects = sorted(self._chain.aspects | self._state.notes(EVER_ADDED).keys())
+        added = self._chain.aspects & EMPTY_VALUES.keys()
+        self._aspects = sorted(added | self._state.notes(EVER_ADDED).keys())
         self._entities: set[str] = set()
         self._given: dict[str, set[str]] = defaultdict(set)  # entities, by name of aspect
 

@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.documents import DocumentError, read_document
 from metadata_assets.common.errors import RecipeError
-from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS
 from metadata_assets.recipes.default_sink import configured_server
 from metadata_assets.recipes.layout import Plugin, RecipeLayout
 from metadata_assets.recipes.openmetadata_workflow import SOURCE_OPTIONS_AT, Workflow, is_workflow
 from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.recipes.registry import SINKS, SOURCES
 from metadata_assets.recipes.secrets import Scrubber, find_secrets
-from metadata_assets.recipes.transformers.chain import TRANSFORMERS, Chain
+from metadata_assets.recipes.transformers.chain import TRANSFORMERS, Chain, domain_names
 from metadata_assets.recipes.variables import VariableError, expand_variables
 from metadata_assets.sinks.base import Sink
 from metadata_assets.sources.base import Source
@@ -28,7 +28,6 @@ MAX_RECIPE_BYTES = 4 << 20
 SUFFIXES = (".yml", ".yaml", ".json", ".toml")
 LOCAL_ONLY = "blackhole"  # DataHub's name for the sink that sends nothing
 _INSTEAD = {
-    "console": "To see what a recipe gives, use the file sink or --dry-run. ",
     "datahub-lite": f"For a local catalog that you can search, write {LOCAL_ONLY}. ",
 }
 
@@ -155,16 +154,23 @@ def _known_type(plugin: Plugin, registry: Collection[str], path: Path, section: 
 def _transformers(
     layout: RecipeLayout, path: Path, source: Source[Any], sink: Sink[Any] | None
 ) -> Chain:
+    datahub = sink.config if sink and isinstance(sink.config, DataHubApi) else layout.datahub_api
     named = []
     for index, plugin in enumerate(layout.transformers):
         place = f"transformers.{index}"
         name = _known_type(plugin, TRANSFORMERS, path, place)
         step = _validate(TRANSFORMERS[name][0], plugin.config, path, f"{place}.config")
-        is_merged = source.merges and step.aspect in SHARED_LIST_ASPECTS
+        # People's tags and terms on fields are in an aspect of their own, and so stay too.
+        is_merged = source.merges and step.aspect != "datasetProperties"
         if step.semantics == "PATCH" and sink and sink.remote and not is_merged:
             raise RecipeError(
                 f"{path}: {place}.config.semantics: PATCH is not supported here, because this "
                 f"recipe replaces the destination's {step.aspect} whole. Write OVERWRITE."
+            )
+        if datahub is None and (names := domain_names(step)):
+            raise RecipeError(
+                f"{path}: {place}.config: looking up the domain '{names[0]}' takes a datahub-rest "
+                "sink or a datahub_api section. Add one, or write its URN: urn:li:domain:ID"
             )
         named.append((name, step))
     if named and [stream.name for stream in source.streams()] == ["timeseries"]:
@@ -172,7 +178,7 @@ def _transformers(
             f"{path}: transformers: a recipe that reads only Kafka cannot tell what an entity "
             "already has. Move them to the recipe that reads the database."
         )
-    return Chain(named)
+    return Chain(named, datahub)
 
 
 def _validate(model: type[ModelT], section: object, path: Path, place: str = "") -> ModelT:
@@ -200,4 +206,6 @@ def _describe(problem: ErrorDetails, section: object, place: str) -> str:
         return f"{key}: this option is required. Add it."
     if problem["type"] in ("model_type", "dict_type"):
         return f"{key}: should be a section of `key: value` lines. Check the indentation."
+    if problem["type"] == "string_type":
+        return f"{key}: should be one piece of text. Put it in quotes."
     return ": ".join(filter(None, [key, problem["msg"].removeprefix("Value error, ")]))

@@ -10,6 +10,7 @@ SOURCES = {
 }
 
 SINKS = {
+    "console": "metadata_assets.sinks.file.console:ConsoleSink",
     "datahub-kafka": "metadata_assets.sinks.datahub.kafka_sink:KafkaSink",
     "datahub-rest": "metadata_assets.sinks.datahub.rest_sink:RestSink",
     "file": "metadata_assets.sinks.file.sink:FileSink",

@@ -1,5 +1,7 @@
 """Recipes in the shapes in which people keep them. They are only loaded."""
 
+import json
+
 import pytest
 import yaml
 
@@ -79,13 +81,13 @@ KINDS = {
 }
 
 REFUSED = [
-    (FILE + "sink: {type: console}", "use the file sink or --dry-run"),
     (FILE + "sink: {type: datahub-lite}", "write blackhole"),
     ("source: {type: snowflake}", "source.type: 'snowflake' is not supported. The types are"),
     (FILE.replace("path:", "filename: a, path:"), "filename is the former name of path"),
     (FILE + "flags: {auto_resolve_lineage_urns: {enabled: true}}", "URNs are not looked up"),
     (DBT % "node_type_pattern: {deny: [test]}", "Choose kinds of node with entities_enabled"),
     (DBT % "load_schemas: false", "load_schemas: this option is not supported"),
+    (DBT % "tag_prefix: no", "tag_prefix: should be one piece of text. Put it in quotes."),
     (DBT % "project_dir: shop", "source.config.project_dir: unknown option"),
     (DBT % "owners: []", "owners: unknown option. Remove it, or look for its name in docs/"),
     (DBT.replace("postgres", "dbt") % "", "name the warehouse that dbt builds in"),
@@ -117,6 +119,22 @@ def test_what_cannot_run_is_told_why_in_one_line(load, text, message):
         load(text)
     assert message in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_the_console_sink_prints_everything_at_each_run_and_only_as_text(tmp_path, capsys):
+    value = {"name": "two\nlines \x1b[2J \x9b2J \u202e 表"}
+    record = {"entityUrn": "urn:li:tag:a", "aspectName": "tagProperties", "aspect": {"json": value}}
+    (tmp_path / "in.json").write_text(json.dumps([record], indent=1))
+    recipe = write_recipe(tmp_path, "file", {"path": "in.json"}, ("console", None))
+    for _ in range(2):
+        assert sync(recipe).problems == ""
+        [line] = capsys.readouterr().out.splitlines()
+        assert line.isprintable()
+        assert json.loads(line) == {
+            "urn": "urn:li:tag:a",
+            "aspect": "tagProperties",
+            "value": value,
+        }
 
 
 def test_a_star_for_an_extension_reads_every_file(tmp_path):

@@ -2,6 +2,7 @@ import json
 import subprocess
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import metadata_assets.examples
 from metadata_assets.common.errors import RecipeError
+from metadata_assets.pipeline.checking import check
 from metadata_assets.pipeline.extraction import ReadChoices, extract
 from metadata_assets.pipeline.planning import find_need, plan
 from metadata_assets.pipeline.verification import verify
@@ -17,6 +19,7 @@ from metadata_assets.recipes.transformers.chain import Chain
 from metadata_assets.recipes.transformers.config import SimpleTags
 from metadata_assets_tests.running import open_pipeline, sync, write_recipe
 from metadata_assets_tests.servers.aspect_table import START, AspectTable
+from metadata_assets_tests.servers.http_double import Reply
 from metadata_assets_tests.servers.support import tool
 
 MANIFEST = (
@@ -25,6 +28,7 @@ MANIFEST = (
 ORDERS, USERS = (f"urn:li:dataset:(urn:li:dataPlatform:hive,{n},PROD)" for n in ("orders", "users"))
 CHART, FOLDER = "urn:li:chart:(looker,1)", "urn:li:container:abc"
 ANA, TEAM = "urn:li:corpuser:ana", "urn:li:corpGroup:team"
+UUID = "ec428203-ce86-4db3-985d-5a8ee6df32ba"
 PRESENT = {"removed": False}
 STAMP = {"time": 5, "actor": ANA}
 
@@ -65,7 +69,21 @@ def write_file(folder, *rows):
     return {"path": str(folder / "in.json")}
 
 
+def schema(**fields):
+    kind = {"type": {"type": {"com.linkedin.schema.StringType": {}}}, "nativeDataType": "text"}
+    flags = {"nullable": False, "recursive": False, "isPartOfKey": False}
+    return {
+        "schemaName": "s",
+        "platform": "urn:li:dataPlatform:hive",
+        "version": 0,
+        "hash": "",
+        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+        "fields": [{"fieldPath": path, **kind, **flags, **more} for path, more in fields.items()],
+    }
+
+
 EVERY_KIND = [
+    step("simple_remove_dataset_ownership"),
     *tagging("gold", "old"),
     step(
         "pattern_add_dataset_tags",
@@ -79,6 +97,12 @@ EVERY_KIND = [
             "rules": {".*users": ["urn:li:glossaryTerm:b"], ".*PROD": ["urn:li:glossaryTerm:c"]},
         },
     ),
+    step("extract_dataset_tags", extract_tags_from="urn", extract_tags_regex="r(d.)"),
+    step("pattern_add_dataset_schema_tags", tag_pattern={"rules": {".*mail": ["urn:li:tag:pii"]}}),
+    step(
+        "pattern_add_dataset_schema_terms",
+        term_pattern={"rules": {"id$": ["urn:li:glossaryTerm:key"]}},
+    ),
     step("simple_add_dataset_ownership", owner_urns=[ANA], ownership_type="producer"),
     step("simple_add_ownership", owner_urns=[TEAM], entity_types=["container", "chart"]),
     step(
@@ -86,7 +110,7 @@ EVERY_KIND = [
         owner_pattern={"rules": {".*users": [TEAM], "users": [ANA]}},
         ownership_type="urn:li:ownershipType:steward",
     ),
-    step("simple_add_dataset_domain", domains=["urn:li:domain:sales"]),
+    step("simple_add_dataset_domain", domains=["urn:li:domain:sales", "hr", "R&D"]),
     step("pattern_add_domain", domain_pattern={"rules": {"urn:li:chart": ["urn:li:domain:bi"]}}),
     step("simple_add_dataset_properties", properties={"tier": "1", "team": "new"}),
 ]
@@ -94,18 +118,42 @@ EVERY_KIND = [
 
 def meaning(records):
     """Without order, stamps and the empty lists that DataHub writes where no rule matches."""
-    found = {}
-    for record in records:
-        value = record["aspect"]["json"]
-        for field in value.keys() - {"auditStamp", "lastModified"}:
-            if item := value[field]:
-                item = sorted(item, key=str) if isinstance(item, list) else item
-                found[record["entityUrn"], record["aspectName"], field] = item
-    return found
+    return {
+        (record["entityUrn"], record["aspectName"], field): item
+        for record in records
+        for field, item in plain(record["aspect"]["json"]).items()
+        if item
+    }
+
+
+def plain(value):
+    if isinstance(value, dict):
+        stamps = {"auditStamp", "created", "lastModified"}
+        return {key: plain(value[key]) for key in sorted(value.keys() - stamps)}
+    return sorted(map(plain, value), key=str) if isinstance(value, list) else value
+
+
+@pytest.fixture
+def domains(datahub):
+    """The double, with the two calls by which DataHub's own client finds a domain."""
+    names = {"urn:li:domain:hr": "People", "urn:li:domain:7": "R&D"}
+    names |= {"urn:li:domain:8": "Twin", "urn:li:domain:9": "Twin"}
+
+    def look_up(request):
+        if request.param("action") == "search":
+            [[wanted]] = (one["values"] for one in request.json()["filter"]["or"][0]["and"])
+            hits = [{"entity": urn} for urn, name in names.items() if name == wanted]
+            return Reply({"value": {"numEntities": len(hits), "entities": hits}})
+        if name := names.get(unquote(request.path).removeprefix("/aspects/")):
+            return Reply({"aspect": {"com.linkedin.domain.DomainProperties": {"name": name}}})
+        return None
+
+    datahub.fault = look_up
+    return datahub
 
 
 @pytest.mark.slow
-def test_the_results_are_those_of_datahub_ingest(tmp_path, datahub):
+def test_the_results_are_those_of_datahub_ingest(tmp_path, domains):
     source = write_file(
         tmp_path,
         *((urn, "status", PRESENT) for urn in (ORDERS, USERS, CHART, FOLDER)),
@@ -117,6 +165,7 @@ def test_the_results_are_those_of_datahub_ingest(tmp_path, datahub):
         ),
         (ORDERS, "ownership", {"owners": [{"owner": ANA, "type": "DATAOWNER"}]}),
         (ORDERS, "domains", {"domains": ["urn:li:domain:old"]}),
+        (ORDERS, "schemaMetadata", schema(id={}, paid={}, email={"globalTags": tags("old")})),
         (ORDERS, "datasetProperties", {"name": "O", "customProperties": {"team": "x", "k": "v"}}),
     )
     recipes = {
@@ -127,7 +176,7 @@ def test_the_results_are_those_of_datahub_ingest(tmp_path, datahub):
             ("file", {"filename": str(tmp_path / f"{name}.json")}),
             name,
             transformers=EVERY_KIND,
-            datahub_api={"server": datahub.url},
+            datahub_api={"server": domains.url},
         )
         for name in ("ours", "theirs")
     }
@@ -137,6 +186,25 @@ def test_the_results_are_those_of_datahub_ingest(tmp_path, datahub):
     ours, theirs = (meaning(json.loads((tmp_path / f"{n}.json").read_text())) for n in recipes)
     assert ours == {key: value for key, value in theirs.items() if key[1] != "browsePathsV2"}
     assert ours[FOLDER, "ownership", "owners"] == [{"owner": TEAM, "type": "DATAOWNER"}]
+    assert {"urn:li:domain:7", "urn:li:domain:hr"} < set(ours[USERS, "domains", "domains"])
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [("Sales", "does not exist. Create it"), ("Twin", "urn:li:domain:8, urn:li:domain:9")],
+)
+def test_a_domain_that_is_not_found_stops_the_run(tmp_path, domains, mirror, name, problem):
+    def recipe(*names):
+        steps = [step("simple_add_dataset_domain", domains=list(names))]
+        return write_recipe(tmp_path, *mirror, domains.sink, transformers=steps)
+
+    assert problem in check(open_pipeline(recipe(name)))[0].error
+    assert problem in sync(recipe(name)).problems
+    assert (USERS, "domains") not in domains.aspects
+    assert sync(recipe("R&D", UUID)).problems == ""
+    assert domains.aspects[USERS, "domains"] == {
+        "domains": ["urn:li:domain:7", f"urn:li:domain:{UUID}"]
+    }
 
 
 @pytest.fixture(params=["file", "datahub"])
@@ -189,6 +257,21 @@ def test_dbt_keeps_peoples_tags_and_leaves_warehouse_tables_alone(tmp_path, data
     assert not any("a" in tags_in(datahub, urn) for urn in models)
     assert tags_in(datahub, edited) == ["human"]
     assert "tier" not in values(last)[edited, "datasetProperties"]["customProperties"]
+
+
+def test_a_tag_on_fields_comes_and_goes_with_its_transformer(tmp_path, datahub):
+    def tagged(steps):
+        config = {"manifest_path": str(MANIFEST), "target_platform": "postgres"}
+        config |= {"include_column_lineage": False, "infer_dbt_schemas": False}
+        recipe = write_recipe(tmp_path, "dbt", config, datahub.sink, transformers=steps)
+        assert (sync(recipe).problems, sync(recipe).logged) == ("", 0)
+        schemas = [value for key, value in datahub.aspects.items() if key[1] == "schemaMetadata"]
+        return {f["fieldPath"] for s in schemas for f in s["fields"] if "tag:key" in str(f)}
+
+    rules = {"rules": {"order_id": "urn:li:tag:key"}}
+    adding = step("pattern_add_dataset_schema_tags", tag_pattern=rules, semantics="PATCH")
+    assert tagged([adding]) == {"order_id"}
+    assert tagged([]) == set()
 
 
 def test_a_topic_loses_an_added_property_with_its_transformer(tmp_path, pulsar):
@@ -268,7 +351,9 @@ def test_a_patch_and_a_malformed_value_pass_unchanged_with_a_warning(tmp_path):
     [
         (step("tags_to_term"), "0.type: 'tags_to_term' is not supported. The types are: simple"),
         (step("simple_add_dataset_tag"), "Did you mean 'simple_add_dataset_tags'?"),
-        (step("simple_add_domain", domains=["Sales"]), "Write its URN: urn:li:domain:ID"),
+        (step("simple_add_domain", domains=["urn:li:tag:a"]), "'urn:li:tag:a' is no domain"),
+        (step("simple_add_dataset_tags", tag_urns=["a"]), "Write its URN: urn:li:tag:ID"),
+        (step("extract_dataset_tags", extract_tags_regex="a.*"), "put parentheses round"),
         (step("pattern_add_dataset_tags", tag_pattern={"rules": {"*a": []}}), "not a regular"),
         (step("pattern_add_domain", is_container=True), "is_container: this option is not"),
         (step("simple_add_domain", on_conflict="DO_NOTHING"), "never read the destination"),
@@ -281,6 +366,12 @@ def test_what_cannot_be_done_is_refused_by_name(tmp_path, transformer, message):
     with pytest.raises(RecipeError) as caught:
         load_recipe(write_recipe(tmp_path, "file", {"path": "x"}, sink, transformers=[transformer]))
     assert message in str(caught.value)
+
+
+def test_a_domain_by_name_needs_a_datahub_to_ask(tmp_path):
+    steps = [step("pattern_add_domain", domain_pattern={"rules": {".*": ["Sales"]}})]
+    with pytest.raises(RecipeError, match="'Sales' takes a datahub-rest sink or a datahub_api"):
+        load_recipe(write_recipe(tmp_path, "file", {"path": "x"}, transformers=steps))
 
 
 def test_a_recipe_that_reads_only_kafka_takes_none(tmp_path):

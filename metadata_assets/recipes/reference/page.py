@@ -40,6 +40,9 @@ class _Page:
             yield from self._section(f"### {_title(model)}", model)
 
     def _section(self, heading: str, model: type[Options]) -> Iterator[str]:
+        if not model.model_fields:
+            yield f"{heading}\n\nIt has no options.\n"
+            return
         yield f"{heading}\n\n| Option | Type | Default | Meaning |\n|---|---|---|---|"
         for name, field in model.model_fields.items():
             kind, default = self._type(field.annotation), _default(field)

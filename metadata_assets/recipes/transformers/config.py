@@ -2,14 +2,16 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
+import msgspec
 from pydantic import AfterValidator, Field, field_validator
 
 from metadata_assets.common.options import AnyCase, OneOrMany, Options, Regex
-from metadata_assets.model.urns import PREFIX, entity_type
+from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS
+from metadata_assets.model.urns import PREFIX, dataset_key, entity_type, simple_urn
 
 Json = dict[str, Any]
 EntityType = Literal["dataset", "dataJob", "dataFlow", "chart", "dashboard", "container"]
@@ -18,6 +20,7 @@ _OWNERSHIP_TYPES = """
     TECHNICAL_OWNER BUSINESS_OWNER DATA_STEWARD NONE CUSTOM
     DATAOWNER DEVELOPER DELEGATE PRODUCER CONSUMER STAKEHOLDER
     """.split()  # noqa: SIM905
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _NO_ROLL_UP = (False, "Name the containers in a pattern_add_ownership or pattern_add_domain.")
 
 
@@ -31,12 +34,22 @@ def _urn_of(*kinds: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _domain(given: str) -> str:
+    """A URN, or a name that is still to be looked up."""
+    given = given.strip()
+    if not given or (given.startswith("urn:") and entity_type(given) != "domain"):
+        raise ValueError(f"'{given}' is no domain. Write its name, or its URN: {PREFIX}domain:ID")
+    return simple_urn("domain", given) if _UUID.fullmatch(given) else given
+
+
 OwnerUrns = Annotated[list[Annotated[str, _urn_of("corpuser", "corpGroup")]], OneOrMany]
 TagUrns = Annotated[list[Annotated[str, _urn_of("tag")]], OneOrMany]
 TermUrns = Annotated[list[Annotated[str, _urn_of("glossaryTerm")]], OneOrMany]
-DomainUrns = Annotated[list[Annotated[str, _urn_of("domain")]], OneOrMany]
+Domains = Annotated[list[Annotated[str, AfterValidator(_domain)]], OneOrMany]
 
-_RULES = "For each regular expression, matched from the start of an entity's URN, the URNs to add."
+_RULES = (
+    "For each regular expression, matched from the start of a URN or a field's path, what to add."
+)
 
 
 class _Pattern(Options):
@@ -67,7 +80,7 @@ class TermPattern(_Pattern):
 
 
 class DomainPattern(_Pattern):
-    rules: dict[Regex, DomainUrns] = Field({}, description=_RULES)
+    rules: dict[Regex, Domains] = Field({}, description=_RULES)
 
 
 class Transformer(Options):
@@ -96,9 +109,12 @@ class _ListTransformer(Transformer):
     def identity(self, item: Any) -> object: ...
 
     def apply(self, entity: str, value: Json) -> Json:
+        return self.add(self.urns_for(entity), value)
+
+    def add(self, urns: Iterable[str], value: Json) -> Json:
         kept = [] if self.replace_existing else value.get(self.list_name) or []
         known = set(map(self.identity, kept))
-        items = map(self.item, dict.fromkeys(self.urns_for(entity)))
+        items = map(self.item, dict.fromkeys(urns))
         added = [item for item in items if self.identity(item) not in known]
         return value | {self.list_name: [*kept, *added]}
 
@@ -152,6 +168,13 @@ class PatternOwners(_Owners):
         return self.owner_pattern.urns_for(entity)
 
 
+class NoOwners(Transformer):
+    aspect = "ownership"
+
+    def apply(self, entity: str, value: Json) -> Json:
+        return value | {"owners": []}
+
+
 class Tags(_ListTransformer):
     aspect = "globalTags"
     list_name = "tags"
@@ -175,6 +198,25 @@ class PatternTags(Tags):
 
     def urns_for(self, entity: str) -> list[str]:
         return self.tag_pattern.urns_for(entity)
+
+
+class ExtractedTags(Tags):
+    extract_tags_from: Annotated[Literal["URN"], AnyCase] = Field("URN", description="Only `urn`.")
+    extract_tags_regex: Regex = Field(
+        description="Searched for in the dataset's name. Its first group is the tag."
+    )
+
+    @field_validator("extract_tags_regex")
+    @classmethod
+    def _has_group(cls, pattern: str) -> str:
+        if not re.compile(pattern).groups:
+            raise ValueError("put parentheses round the part that is the tag")
+        return pattern
+
+    def urns_for(self, entity: str) -> list[str]:
+        key = dataset_key(entity)
+        found = key and re.search(self.extract_tags_regex, key.name)
+        return [simple_urn("tag", found[1])] if found and found[1] else []
 
 
 class _Terms(_ListTransformer):
@@ -202,13 +244,41 @@ class PatternTerms(_Terms):
         return self.term_pattern.urns_for(entity)
 
 
-class _Domains(Narrowable):
+class _OnFields(_ListTransformer):
+    """Adds to each field of a schema whose path matches, and leaves the others alone."""
+
+    aspect = "schemaMetadata"
+    field_aspect: ClassVar[str]
+
+    def apply(self, entity: str, value: Json) -> Json:
+        return value | {"fields": list(map(self._field, value["fields"]))}
+
+    def _field(self, field: Json) -> Json:
+        if not (urns := self.urns_for(field["fieldPath"])):
+            return field
+        name = self.field_aspect
+        held = field.get(name) or msgspec.json.decode(SHARED_LIST_ASPECTS[name])
+        return field | {name: self.add(urns, held)}
+
+
+class FieldTags(_OnFields, PatternTags):
+    field_aspect = "globalTags"
+
+
+class FieldTerms(_OnFields, PatternTerms):
+    field_aspect = "glossaryTerms"
+
+
+class DomainTransformer(Narrowable):
     aspect = "domains"
     list_name = "domains"
     refused_options = {
         "is_container": _NO_ROLL_UP,
         "on_conflict": ("DO_UPDATE", "Transformers never read the destination. Remove it."),
     }
+
+    @abstractmethod
+    def all_domains(self) -> list[str]: ...
 
     def item(self, urn: str) -> str:
         return urn
@@ -217,15 +287,21 @@ class _Domains(Narrowable):
         return item
 
 
-class SimpleDomains(_Domains):
-    domains: DomainUrns = Field(description="The domains to add.")
+class SimpleDomains(DomainTransformer):
+    domains: Domains = Field(description="The domains to add, by URN, id or name.")
+
+    def all_domains(self) -> list[str]:
+        return self.domains
 
     def urns_for(self, entity: str) -> list[str]:
         return self.domains
 
 
-class PatternDomains(_Domains):
+class PatternDomains(DomainTransformer):
     domain_pattern: DomainPattern = Field(description="Which domains go where.")
+
+    def all_domains(self) -> list[str]:
+        return [domain for domains in self.domain_pattern.rules.values() for domain in domains]
 
     def urns_for(self, entity: str) -> list[str]:
         return self.domain_pattern.urns_for(entity)
