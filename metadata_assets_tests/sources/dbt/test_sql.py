@@ -47,6 +47,21 @@ def trace(sql, adapter="duckdb", expected=()):
         ("select l.z from a, lateral (select x as z) as l", "z=a.x"),
         ("select t from a, unnest(tags) as items (t)", "t=a.tags"),
         ("select list_transform(tags, t -> t + id) as l from a", "l=a.id+a.tags"),
+        (
+            "select a.x.upper() as p, y.lower().trim() as q, k.f(1) as r from a, b, u",
+            "p=a.x q=b.y r=",
+        ),
+        ("select exists (select * from b where b.y = a.x) as e from a", "e=a.x+b.y"),
+        (
+            "select columns('^(id|x)$'), max(columns(['y'])) from a, (select y from b)",
+            "id=a.id x=a.x y=b.y",
+        ),
+        ("select max(columns(* exclude (id))) from b", "y=b.y"),
+        (
+            "with c as (from a) unpivot c on id, x into name n value v",
+            "tags=a.tags n=a.id+a.x v=a.id+a.x",
+        ),
+        ("from (unpivot b on y)", "id=b.id name=b.y value=b.y"),
         ("select p from (values (1)) as t (p)", "p="),
         ("select ID, A.X from A", "id=a.id x=a.x"),
         ("select k, x from u join a on true", "k=u.k x=a.x"),
@@ -95,6 +110,16 @@ def test_each_warehouse_has_its_dialect(adapter, sql, lineage):
 def test_a_models_known_columns_are_found_behind_a_star_of_unknown_ones():
     assert trace("select * from u", expected=["k"]) == "k=u.k"
     assert trace("select * from u join v on true", expected=["k"]) == "k="
+
+
+def test_columns_that_the_warehouse_names_are_found_in_the_catalog():
+    totals = "select x, sum(id) from a group by x"
+    pivot = "pivot a on x using sum(id) group by tags"
+
+    assert trace(totals, "postgres", expected=["x", "sum"]) == "x=a.x sum=a.id"
+    assert trace(totals, "postgres", expected=["stale", "sum"]) == "x=a.x"
+    assert trace(pivot, expected=["tags", "web"]) == "tags=a.tags web=a.id+a.x"
+    assert answer(Question(totals, "postgres", PARENTS, [])).has_more_columns
 
 
 def test_generated_sql_can_be_long():

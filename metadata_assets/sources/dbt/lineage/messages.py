@@ -18,7 +18,7 @@ class Question(Struct, array_like=True):
     sql: str
     adapter: str
     parents: list[Parent]
-    expected_columns: list[str]  # looked for behind a `*` whose columns are unknown
+    expected_columns: list[str]  # in order; looked for behind a `*` of unknown columns
 
 
 class Output(Struct, array_like=True):

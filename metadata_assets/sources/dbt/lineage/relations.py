@@ -45,6 +45,9 @@ class Relation:
         found = self.listed(name)
         return found or (Column(name, self.unlisted(name)) if self.unlisted else None)
 
+    def column_origins(self, name: str) -> Origins:
+        return origins_of([self.column(name)])
+
     def renamed(self, names: Sequence[str]) -> "Relation":
         if not names:
             return self
@@ -117,6 +120,11 @@ class Scope:
             return self.outer.resolve(parts)
         struct = self._unqualified(parts[0])
         return Column(parts[-1], struct.origins) if struct else None
+
+    def listed(self, parts: Sequence[str]) -> Column | None:
+        """As `resolve`, for a name that is a column only if a table is known to have it."""
+        is_known = any(source.listed(part) for source in self.sources for part in parts)
+        return self.resolve(parts) if is_known else None
 
     def star(self) -> Relation:
         """What a bare `*` stands for. Columns joined with USING come first, and once."""

@@ -4,7 +4,8 @@ sqlglot's own `qualify` and `lineage` rewrite the tree, walk it again for each c
 on a query if one table's columns are unknown.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from sqlglot import exp
@@ -27,9 +28,12 @@ from metadata_assets.sources.dbt.lineage.trees import (
     branches_of,
     ephemeral_name,
     named_window,
+    pivot_parts,
     reads_table,
+    receiver_parts,
     star_of,
     table_path,
+    tested_rows,
 )
 
 _DIALECTS = {
@@ -42,6 +46,7 @@ _DIALECTS = {
     "timescaledb": "postgres",
     "vertica": "postgres",
 }
+_QUERIES = (exp.Query, exp.Pivot)  # DuckDB's PIVOT is a statement too
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
 Ctes = dict[str, Relation]
@@ -55,18 +60,31 @@ def dialect_of(adapter: str) -> Dialect:
 def answer(question: Question) -> Answer:
     """Raises whatever sqlglot does for SQL that it cannot parse."""
     dialect = dialect_of(question.adapter)
-    queries = [tree for tree in dialect.parse(question.sql) if isinstance(tree, exp.Query)]
+    queries = [tree for tree in dialect.parse(question.sql) if isinstance(tree, _QUERIES)]
     if not queries:
         return Answer(error="it holds no SELECT")
     walk = _Walk(question, dialect)
     result = walk.query(queries[-1], {}, None)
-    hidden = (result.column(name) for name in question.expected_columns if not result.listed(name))
+    columns = _named_by_place(result, question.expected_columns)
+    named = Relation(columns)
+    hidden = (result.column(name) for name in question.expected_columns if not named.listed(name))
     outputs = [
         Output(column.name, column.type, sorted(column.origins))
-        for column in [*result.columns, *filter(None, hidden)]
+        for column in [*columns, *filter(None, hidden)]
         if column.name
     ]
-    return Answer(outputs, result.unlisted is not None, walk.other_tables(queries[-1]))
+    has_more = result.unlisted is not None or not all(column.name for column in columns)
+    return Answer(outputs, has_more, walk.other_tables(queries[-1]))
+
+
+def _named_by_place(result: Relation, stored: list[str]) -> Sequence[Column]:
+    """The warehouse names an expression that has no alias. The other columns must line up."""
+    if result.unlisted or len(stored) != len(result.columns):
+        return result.columns
+    pairs = list(zip(result.columns, stored, strict=True))
+    if any(column.name.lower() not in ("", name.lower()) for column, name in pairs):
+        return result.columns
+    return [column._replace(name=column.name or name) for column, name in pairs]
 
 
 class _Walk:
@@ -133,8 +151,7 @@ class _Walk:
         columns: list[Column] = []
         unlisted: list[Callable[[str], Origins]] = []
         for projection in node.expressions:
-            if star := star_of(projection):
-                expanded = self._expand(projection, star, ctes, scope)
+            if expanded := self._many(projection, ctes, scope):
                 columns += expanded.columns
                 unlisted += filter(None, [expanded.unlisted])
             else:
@@ -178,7 +195,7 @@ class _Walk:
             return self.query(node.this, ctes, scope.outer)
         if isinstance(node, exp.Lateral) and isinstance(node.this, exp.Query):
             return self.query(node.this, ctes, scope)
-        if isinstance(node, exp.Pivot):  # DuckDB's PIVOT statement
+        if isinstance(node, exp.Pivot):
             return self._pivot(node, self._source(node.this, ctes, scope), ctes)
         is_flatten = isinstance(node.this, exp.Explode) and not node.args.get("view")
         names = _FLATTEN_COLUMNS if is_flatten and not node.alias_column_names else ()
@@ -200,21 +217,25 @@ class _Walk:
     def _pivot(self, pivot: Tree, relation: Relation, ctes: Ctes) -> Relation:
         scope = Scope(None)
         scope.add("", relation)
-        fields = pivot.args.get("fields") or []
-        if pivot.args.get("unpivot"):
-            consumed = [value for field in fields for value in field.expressions]
-            origins = NOWHERE.union(*(self._origins(value, ctes, scope) for value in consumed))
-            labels = [*(field.this for field in fields), *pivot.expressions]
-            names = [name.name for label in labels for name in label.find_all(exp.Identifier)]
-        else:
-            consumed = [*pivot.expressions, *(field.this for field in fields)]
-            origins = NOWHERE.union(*(self._origins(value, ctes, scope) for value in consumed))
-            names = [name.name for name in pivot.args.get("columns") or ()]
+        consumed, names = pivot_parts(pivot)
+        origins = NOWHERE.union(*(self._origins(value, ctes, scope) for value in consumed))
         gone = {found.name.lower() for value in consumed for found in value.find_all(exp.Column)}
         kept = [column for column in relation.columns if column.name.lower() not in gone]
+        if group := pivot.args.get("group"):
+            kept = [
+                column for key in group.expressions for column in self._outputs(key, ctes, scope)
+            ]
         columns = [*kept, *(Column(name, origins) for name in names)]
         unlisted = relation.unlisted if names else lambda _: origins
         return Relation(columns, unlisted).renamed(pivot.alias_column_names)
+
+    def _many(self, projection: Tree, ctes: Ctes, scope: Scope) -> Relation | None:
+        """The columns of a projection that stands for several."""
+        if star := star_of(projection):
+            return self._expand(projection, star, ctes, scope)
+        is_wrapped = isinstance(projection, exp.Func | exp.Binary)
+        choice = projection.find(exp.Columns) if is_wrapped else None
+        return self._choose(choice, ctes, scope) if choice else None
 
     def _expand(self, projection: Tree, star: Tree, ctes: Ctes, scope: Scope) -> Relation:
         if projection is star:
@@ -237,6 +258,20 @@ class _Walk:
         kept = [column for column in relation.columns if column.name.lower() not in left_out]
         columns = [changed.pop(column.name.lower(), column) for column in kept]
         return Relation([*columns, *changed.values()], relation.unlisted)
+
+    def _choose(self, choice: Tree, ctes: Ctes, scope: Scope) -> Relation:
+        """DuckDB's `COLUMNS(...)`, given a star, a list or a pattern."""
+        if star := star_of(choice.this):
+            return self._expand(choice.this, star, ctes, scope)
+        every = scope.star()
+        if isinstance(choice.this, exp.Array):
+            return Relation(
+                [*filter(None, (every.column(n.name) for n in choice.this.expressions))]
+            )
+        if not choice.this.is_string:
+            return Relation([], every.column_origins)
+        matching = [column for column in every.columns if re.search(choice.name, column.name)]
+        return Relation(matching, every.unlisted)
 
     def _outputs(self, projection: Tree, ctes: Ctes, scope: Scope) -> Iterator[Column]:
         value = projection.this if isinstance(projection, exp.Alias | exp.Aliases) else projection
@@ -263,6 +298,8 @@ class _Walk:
             if isinstance(node, exp.Column):
                 is_row = isinstance(node.this, exp.Star)
                 found.append(scope.resolve([node.table] if is_row else self._parts(node)))
+            elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Select):
+                found += self.query(tested_rows(node.this), ctes, scope).columns
             elif isinstance(node, exp.Query):
                 found += self.query(node, ctes, scope).columns
             elif isinstance(node, exp.Star):
@@ -272,6 +309,8 @@ class _Walk:
                 pending += node.iter_expressions()
                 if isinstance(node, exp.Window) and node.alias:
                     pending += named_window(node)
+                elif parts := receiver_parts(node):
+                    found.append(scope.listed([part.name for part in parts]))
         return origins_of(found)
 
     def _parts(self, column: Tree) -> list[str]:

@@ -49,3 +49,34 @@ def named_window(window: Tree) -> list[Tree]:
         if named.name.lower() == window.alias.lower()
         for part in named.iter_expressions()
     ]
+
+
+def pivot_parts(pivot: Tree) -> tuple[list[Tree], list[str]]:
+    """The expressions that a PIVOT or UNPIVOT consumes, and the names of the columns it makes."""
+    fields = pivot.args.get("fields") or []
+    if not pivot.args.get("unpivot"):
+        consumed = [*pivot.expressions, *(pivot.args.get("using") or ()), *(f.this for f in fields)]
+        return consumed, [name.name for name in pivot.args.get("columns") or ()]
+    if fields:
+        consumed = [value for field in fields for value in field.expressions]
+        labels = [*(field.this for field in fields), *pivot.expressions]
+    elif into := pivot.args.get("into"):
+        consumed, labels = pivot.expressions, [into.this, *into.expressions]
+    else:
+        return pivot.expressions, ["name", "value"]
+    return consumed, [name.name for label in labels for name in label.find_all(exp.Identifier)]
+
+
+def tested_rows(select: Tree) -> Tree:
+    """What EXISTS says depends on its query's condition, and not on what that selects."""
+    where = select.args.get("where")
+    return select.select(where.this.copy() if where else exp.null(), append=False)
+
+
+def receiver_parts(node: Tree) -> list[Tree]:
+    """The names before the call in `t.x.upper()`, which could as well be a function's schema."""
+    if not (isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)):
+        return []
+    receiver = node.this.unnest()
+    parts = list(receiver.flatten()) if isinstance(receiver, exp.Dot) else [receiver]
+    return parts if all(isinstance(part, exp.Identifier) for part in parts) else []
