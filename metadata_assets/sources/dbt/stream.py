@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
-from xxhash import xxh3_128_hexdigest
-
 from metadata_assets.common.errors import IngestError
 from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
 from metadata_assets.model.batch import Proposal, make_batch
@@ -18,6 +16,7 @@ from metadata_assets.sources.base import (
     Window,
     chunks,
 )
+from metadata_assets.sources.dbt.arrival import seconds_to_wait
 from metadata_assets.sources.dbt.config import DbtOptions
 from metadata_assets.sources.dbt.lineage.tracer import Tracer
 from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location, ProjectFiles
@@ -44,7 +43,7 @@ class ProjectStream(SnapshotStream):
             projects = location.find(context.report, known)
             yield from chunks(_each_once(self._proposals(projects, context)))
         # Broken artifacts count as seen, so that the sensor waits for them to change.
-        memory["fingerprint"] = _fingerprint(location.state_of(projects))
+        memory["artifacts"] = location.state_of(projects)
         still_expected = known if context.report.failures else []
         memory["projects"] = sorted({*still_expected, *(files.key for files in projects)})
 
@@ -54,10 +53,15 @@ class ProjectStream(SnapshotStream):
             state = location.state(context.report, context.memory.get("projects", []))
         if not state:
             raise IngestError(context.report.failures[UNREADABLE].examples[0])
-        if _fingerprint(state) == context.memory.get("fingerprint"):
+        last_read = context.memory.get("artifacts", {})
+        if state == last_read:
+            cursor.clear()
             return Poll(False, "dbt has not run since the last read.")
         if location.is_being_written(context.memory.get("read_at", 0)):
             return Poll(False, "dbt is running. Its artifacts will be read when it has finished.")
+        if location.receives_uploads and (seconds := seconds_to_wait(last_read, state, cursor)):
+            return Poll(False, f"Some artifacts are new. Waiting {seconds:.0f} s for the others.")
+        cursor.clear()
         return Poll(True, "dbt has written new artifacts.")
 
     def _proposals(self, projects: list[ProjectFiles], context: ReadContext) -> Iterator[Proposal]:
@@ -110,7 +114,3 @@ def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
         if key not in seen or proposal.aspect in TIMESERIES_ASPECTS:
             seen.add(key)
             yield proposal
-
-
-def _fingerprint(state: list[str]) -> str:
-    return xxh3_128_hexdigest(repr(state).encode())

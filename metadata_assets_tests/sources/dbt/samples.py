@@ -2,10 +2,12 @@
 
 import json
 from collections import defaultdict
+from unittest.mock import patch
 
 from metadata_assets.examples.install import PACKAGED
 from metadata_assets.model.urns import components, dataset_key, dataset_urn, entity_type
 from metadata_assets.pipeline.planning import poll
+from metadata_assets.sources.dbt import arrival
 
 EXAMPLE = PACKAGED / "dbt_shop"
 NOON = "2025-03-01T12:00:00Z"
@@ -99,7 +101,9 @@ def results(*outcomes, which="build", at=NOON, kind="run-results", **fields):
 
 
 def has_news(pipeline):
-    return poll(pipeline, pipeline.streams["aspects"], {}).changed
+    """Whether a sensor launches a run, if need be after waiting for more uploads."""
+    with patch.object(arrival, "QUIET_SECONDS", 0):
+        return poll(pipeline, pipeline.streams["aspects"], {}).changed
 
 
 class Logged:

@@ -19,7 +19,7 @@ class Target:
         config |= {"run_results_paths": f"{folder}/run_results.json", "target_platform": "postgres"}
         self._pipeline = sync(write_recipe(folder, "dbt", config)).pipeline
 
-    def write(self, invocation, *names, which="build"):
+    def write(self, invocation, *names, which="build", version="1.10.0"):
         contents = {
             "manifest": samples.manifest(ORDERS),
             "run_results": samples.results((ORDERS, "success"), which=which),
@@ -29,11 +29,11 @@ class Target:
             document = {"_invocation_id": invocation}
             if name in contents:
                 document = json.loads(contents[name])
-                document["metadata"]["invocation_id"] = invocation
+                document["metadata"] |= {"invocation_id": invocation, "dbt_version": version}
             (self._folder / f"{name}.json").write_text(json.dumps(document))
 
-    def age_manifest(self, seconds):
-        path = self._folder / "manifest.json"
+    def age(self, name, seconds):
+        path = self._folder / f"{name}.json"
         os.utime(path, (path.stat().st_mtime - seconds,) * 2)
 
     def tick(self):
@@ -66,6 +66,29 @@ def test_results_are_read_before_the_next_command_replaces_them(target):
 @pytest.mark.parametrize(("written", "seconds"), [([], 60), (["graph_summary"], 3 * 3600)])
 def test_a_command_that_writes_no_results_is_not_awaited_for_ever(target, written, seconds):
     target.write("second", "manifest", *written)
-    target.age_manifest(seconds)
+    target.age("manifest", seconds)
+
+    assert target.tick()
+
+
+@pytest.mark.parametrize("last", [[], ["catalog"]])
+def test_one_fusion_command_is_one_run(target, last):
+    target.write("first", "run_results", "manifest", *last, version="2.0.0")
+    target.age("manifest", 60)
+    assert target.tick()
+
+    ticks = []
+    for name in ["run_results", "run_results", "manifest", *last]:
+        target.write("second", name, version="2.0.0")
+        ticks.append(target.tick())
+
+    assert ticks.pop() and not any(ticks) and not target.tick()
+
+
+def test_fusions_results_are_read_though_no_manifest_follows(target):
+    target.write("first", "manifest", version="2.0.0")
+    target.write("second", "run_results", version="2.0.0")
+    target.age("manifest", 7200)
+    target.age("run_results", 3600)
 
     assert target.tick()

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from metadata_assets.common.errors import IngestError, needs_extra
-from metadata_assets.sources.dbt.locations.base import Artifact
+from metadata_assets.common.errors import needs_extra
+from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
 from metadata_assets.sources.dbt.locations.config import AzureCredentials
-from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore
+from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 # The SDK's own back-off starts at 15 s, which outlasts a sensor's tick.
 _RETRIES: dict[str, Any] = {"initial_backoff": 1, "increment_base": 2, "random_jitter_range": 1}
@@ -47,10 +47,11 @@ class AzureStore(ObjectStore):
         with needs_extra("azure"):
             from azure.storage.blob import BlobServiceClient
 
+        options = _RETRIES | _timeouts()
         if text := self._security.connection_string:
-            return BlobServiceClient.from_connection_string(text.get_secret_value(), **_RETRIES)
+            return BlobServiceClient.from_connection_string(text.get_secret_value(), **options)
         url = f"https://{self._security.account_name}.blob.core.windows.net"
-        return BlobServiceClient(url, self._identity(), **_RETRIES)
+        return BlobServiceClient(url, self._identity(), **options)
 
     def _identity(self) -> Any:
         with needs_extra("azure"):
@@ -59,8 +60,14 @@ class AzureStore(ObjectStore):
         security = self._security
         if security.tenant_id and security.client_id and security.client_secret:
             secret = security.client_secret.get_secret_value()
-            return ClientSecretCredential(security.tenant_id, security.client_id, secret)
-        return DefaultAzureCredential()
+            return ClientSecretCredential(
+                security.tenant_id, security.client_id, secret, **_timeouts()
+            )
+        return DefaultAzureCredential(**_timeouts())
+
+
+def _timeouts() -> dict[str, Any]:
+    return {"connection_timeout": SILENCE_SECONDS, "read_timeout": SILENCE_SECONDS}
 
 
 @contextmanager
@@ -71,8 +78,4 @@ def _explained(place: str) -> Iterator[None]:
     try:
         yield
     except (AzureError, ValueError) as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise IngestError(
-            f"{place}: {reason}. "
-            "Check the name, and that the credentials have Storage Blob Data Reader."
-        ) from None
+        raise store_error(place, error, "Storage Blob Data Reader") from None

@@ -9,12 +9,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from xxhash import xxh3_64_hexdigest
+
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
 
 MAX_ARTIFACT_BYTES = 2 << 30
+SILENCE_SECONDS = 20  # after which a request is given up, and tried again
 UNREADABLE = "Part of dbt's artifacts could not be read"
 _DATE = re.compile(r"\d{4}-\d{2}-\d{2}[^/]*")
+
+State = dict[str, list[str]]  # for each project, a mark for each artifact's present version
 
 
 @dataclass(frozen=True)
@@ -71,12 +76,22 @@ class Location(ABC):
         A part that cannot be listed is reported as a failure. If none can, this raises.
         """
 
-    def state(self, report: Report, known: Collection[str]) -> list[str]:
-        """Texts that change whenever there is a new run."""
+    def state(self, report: Report, known: Collection[str]) -> State:
+        """Changes whenever there is a new run."""
         return self.state_of(self.find(report, known))
 
-    def state_of(self, projects: Sequence[ProjectFiles]) -> list[str]:
-        return [f"{a.name} {a.version}" for project in projects for a in project.artifacts]
+    def state_of(self, projects: Sequence[ProjectFiles]) -> State:
+        return {
+            files.key: [
+                xxh3_64_hexdigest(ascii((a.name, a.version)).encode()) for a in files.artifacts
+            ]
+            for files in projects
+        }
+
+    @property
+    def receives_uploads(self) -> bool:
+        """Whether a run's artifacts arrive one by one, with nothing to mark the last."""
+        return True
 
     def is_being_written(self, last_read_at: float) -> bool:
         """Whether dbt is known to have more to write for the run that changed the artifacts."""

@@ -12,7 +12,13 @@ from pydantic import SecretStr
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import public_url
 from metadata_assets.common.report import Report
-from metadata_assets.sources.dbt.locations.base import UNREADABLE, Artifact, Location, ProjectFiles
+from metadata_assets.sources.dbt.locations.base import (
+    UNREADABLE,
+    Artifact,
+    Location,
+    ProjectFiles,
+    State,
+)
 from metadata_assets.sources.dbt.locations.cloud_api import CloudApi, Environment, Job, Run
 from metadata_assets.sources.dbt.locations.config import AutoDiscovery
 
@@ -40,7 +46,7 @@ class DbtCloud(Location):
 
     def __post_init__(self) -> None:
         super().__init__()
-        self._chosen: list[str] = []
+        self._chosen: State = {}
 
     @property
     def address(self) -> str:
@@ -56,13 +62,17 @@ class DbtCloud(Location):
                 report.fail(UNREADABLE, str(error))
         return projects
 
-    def state(self, report: Report, known: Collection[str]) -> list[str]:
+    def state(self, report: Report, known: Collection[str]) -> State:
         """A finished run's artifacts never change, so its number is enough."""
         self._choose(known)
         return self._chosen
 
-    def state_of(self, projects: Sequence[ProjectFiles]) -> list[str]:
+    def state_of(self, projects: Sequence[ProjectFiles]) -> State:
         return self._chosen
+
+    @property
+    def receives_uploads(self) -> bool:
+        return False
 
     def _choose(self, known: Collection[str]) -> list[_Choice]:
         if self.run_id and not self.discovery.enabled:
@@ -76,7 +86,7 @@ class DbtCloud(Location):
                 f"dbt Cloud has no finished run for {self.address}. "
                 "Check the project and job ids, or run the job once."
             )
-        self._chosen = [f"{c.built.id} {c.newest.id} {c.newest.status}" for c in choices]
+        self._chosen = {c.key: [f"{c.built.id} {c.newest.id} {c.newest.status}"] for c in choices}
         return choices
 
     def _series(self, known: Collection[str]) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS
 from metadata_assets.sources.dbt.locations.web import read_body
 
 PAGE_SIZE = 100
@@ -55,7 +56,9 @@ class CloudApi:
         self._scope = scope
         headers = {"Authorization": f"Token {token.get_secret_value().strip()}"}
         base_url = f"{url}/api/v2/accounts/{account_id}"
-        self._client = HttpClient(base_url, credentials=lambda: headers)
+        self._client = HttpClient(
+            base_url, credentials=lambda: headers, timeout_seconds=SILENCE_SECONDS
+        )
 
     def close(self) -> None:
         self._client.close()

@@ -38,7 +38,7 @@ def _role(role: object) -> object:
 class AwsConnection(Options):
     """What is left out comes from the AWS SDK's usual places."""
 
-    ignored_options = frozenset({"aws_retry_mode", "read_timeout"})
+    ignored_options = frozenset({"aws_retry_mode"})
     refused_options = {
         "aws_proxy": ("{}", "Set HTTPS_PROXY in the environment."),
         "aws_advanced_config": ("{}", "Put these settings in an AWS profile."),
@@ -54,6 +54,9 @@ class AwsConnection(Options):
     aws_region: str | None = Field(None, description="The region.")
     aws_endpoint_url: BaseUrl | None = Field(None, description="For a store other than AWS.")
     aws_retry_num: int = Field(5, ge=0, description="How often to retry a request.")
+    read_timeout: float | None = Field(
+        None, gt=0, le=3600, description="Seconds of silence that end a try. Unset, 20."
+    )
 
 
 class HmacKey(Options):

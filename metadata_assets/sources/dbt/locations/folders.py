@@ -1,6 +1,7 @@
 """Finding projects in an object store, one in each folder."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -18,6 +19,8 @@ from metadata_assets.sources.dbt.locations.config import Prefix
 
 KeyFilter = Callable[[str], bool]
 
+_TIMED_OUT = re.compile(r"timed out|(read|connect) timeout", re.IGNORECASE)
+
 
 class ObjectStore(ABC):
     """Every method raises `IngestError`, and none connects before it is called."""
@@ -30,6 +33,19 @@ class ObjectStore(ABC):
     @abstractmethod
     def list(self, bucket: str, prefix: str, wanted: KeyFilter) -> Sequence[Artifact]:
         """Artifacts are named `scheme://bucket/key`."""
+
+
+def store_error(place: str, error: Exception, needs: str) -> IngestError:
+    """Each SDK wraps a timeout in several classes of its own, which only their words unite."""
+    reason = str(error).partition("\n")[0].rstrip(".")
+    if _TIMED_OUT.search(reason):
+        return IngestError(
+            f"{place}: the server stopped answering. Check its address and the network, "
+            "then run again."
+        )
+    return IngestError(
+        f"{place}: {reason}. Check the name, the endpoint, and that the credentials have {needs}."
+    )
 
 
 class StoreFolders(Location):

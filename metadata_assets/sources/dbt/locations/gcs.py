@@ -7,10 +7,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from metadata_assets.common.errors import IngestError, needs_extra
-from metadata_assets.sources.dbt.locations.base import Artifact
+from metadata_assets.common.errors import needs_extra
+from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
 from metadata_assets.sources.dbt.locations.config import GcpConfig, GcpCredentials
-from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore
+from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
@@ -24,13 +24,17 @@ class GcsStore(ObjectStore):
     def buckets(self) -> Sequence[str]:
         with _explained("gs://", "storage.buckets.list"):
             projects = self._security.gcp_config.project_id or [self._client.project]
-            return [b.name for name in projects for b in self._client.list_buckets(project=name)]
+            return [
+                bucket.name
+                for project in projects
+                for bucket in self._client.list_buckets(project=project, **_limits())
+            ]
 
     def list(self, bucket: str, prefix: str, wanted: KeyFilter) -> Sequence[Artifact]:
         with _explained(f"gs://{bucket}/{prefix}", "storage.objects.list"):
             return [
                 _artifact(f"gs://{bucket}/{blob.name}", blob)
-                for blob in self._client.list_blobs(bucket, prefix=prefix)
+                for blob in self._client.list_blobs(bucket, prefix=prefix, **_limits())
                 if wanted(blob.name)
             ]
 
@@ -70,13 +74,19 @@ def _credentials(config: GcpConfig) -> Any:
     return google.auth.load_credentials_from_dict(info, _SCOPES)
 
 
+def _limits() -> dict[str, Any]:
+    from google.cloud.storage.retry import DEFAULT_RETRY
+
+    return {"timeout": SILENCE_SECONDS, "retry": DEFAULT_RETRY.with_timeout(3 * SILENCE_SECONDS)}
+
+
 def _artifact(name: str, blob: Any) -> Artifact:
     return Artifact(name, str(blob.generation), blob.size or 0, partial(_download, name, blob))
 
 
 def _download(name: str, blob: Any) -> bytes:
     with _explained(name, "storage.objects.get"):
-        return bytes(blob.download_as_bytes())
+        return bytes(blob.download_as_bytes(**_limits()))
 
 
 @contextmanager
@@ -89,7 +99,4 @@ def _explained(place: str, permission: str) -> Iterator[None]:
     try:
         yield
     except (GoogleAPIError, GoogleAuthError, DataCorruption, OSError, ValueError) as error:
-        raise IngestError(
-            f"{place}: {str(error).rstrip('.')}. "
-            f"Check the name, and that gcpConfig's account has {permission}."
-        ) from None
+        raise store_error(place, error, permission) from None

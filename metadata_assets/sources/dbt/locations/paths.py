@@ -61,6 +61,11 @@ class NamedPaths(Location):
         )
         return [ProjectFiles("", manifests[0], catalog, sources, results)]
 
+    @property
+    def receives_uploads(self) -> bool:
+        paths = filter(None, [self.manifest, self.catalog, self.sources, *self.run_results])
+        return any("://" in path for path in paths)
+
     def is_being_written(self, last_read_at: float) -> bool:
         manifests = [] if "://" in self.manifest else self._matches(self.manifest)
         return any(is_mid_command(Path(found.name), last_read_at) for found in manifests)

@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from metadata_assets.common.errors import IngestError
-from metadata_assets.sources.dbt.locations.base import Artifact
+from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
 from metadata_assets.sources.dbt.locations.config import AwsConnection
-from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore
+from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 
 class S3Store(ObjectStore):
@@ -56,16 +55,28 @@ class S3Store(ObjectStore):
         from dagster_aws.s3 import S3Resource
 
         connection = self._connection
-        return S3Resource(
+        client = S3Resource(
             endpoint_url=connection.aws_endpoint_url,
             region_name=connection.aws_region,
             profile_name=connection.aws_profile,
             max_attempts=connection.aws_retry_num,
             **self._keys(),
         ).get_client()
+        # The resource takes no timeouts, and its own are a minute for each of six tries.
+        client.meta.events.register("request-created.s3", self._limit_silence)
+        client.meta.events.register_first("needs-retry.s3", _give_up_if_unreachable)
+        return client
+
+    @property
+    def _silence_seconds(self) -> float:
+        return self._connection.read_timeout or SILENCE_SECONDS
+
+    def _limit_silence(self, request: Any, **_: object) -> None:
+        request.context["read_timeout"] = self._silence_seconds
 
     def _keys(self) -> dict[str, Any]:
         import boto3
+        from botocore.config import Config
 
         connection = self._connection
         secret, token = connection.aws_secret_access_key, connection.aws_session_token
@@ -78,7 +89,8 @@ class S3Store(ObjectStore):
             session = boto3.Session(
                 profile_name=connection.aws_profile, region_name=connection.aws_region, **keys
             )
-            sts = session.client("sts", endpoint_url=_sts_endpoint(connection))
+            limits = Config(connect_timeout=SILENCE_SECONDS, read_timeout=self._silence_seconds)
+            sts = session.client("sts", endpoint_url=_sts_endpoint(connection), config=limits)
             assumed = sts.assume_role(**role.model_dump(by_alias=True, exclude_none=True))
             keys = {
                 "aws_access_key_id": assumed["Credentials"]["AccessKeyId"],
@@ -86,6 +98,13 @@ class S3Store(ObjectStore):
                 "aws_session_token": assumed["Credentials"]["SessionToken"],
             }
         return keys
+
+
+def _give_up_if_unreachable(caught_exception: Exception | None, **_: object) -> None:
+    from botocore.exceptions import ConnectTimeoutError
+
+    if isinstance(caught_exception, ConnectTimeoutError):
+        raise caught_exception
 
 
 def _sts_endpoint(connection: AwsConnection) -> str | None:
@@ -101,7 +120,4 @@ def _explained(place: str, permission: str) -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:
-        raise IngestError(
-            f"{place}: {str(error).rstrip('.')}. "
-            f"Check the name, the endpoint, and that the credentials have {permission}."
-        ) from None
+        raise store_error(place, error, permission) from None

@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, Tls, public_url
-from metadata_assets.sources.dbt.locations.base import Artifact, refuse_oversized
+from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact, refuse_oversized
 from metadata_assets.sources.dbt.locations.config import HttpBlock
 
 _CHUNK_BYTES = 1 << 20
@@ -25,7 +25,9 @@ class FileServer:
         self._tls = self._tls_of(block) if block else None
 
     def stat(self, url: str) -> Artifact | None:
-        client = HttpClient(url, credentials=lambda: self._headers, tls=self._tls)
+        client = HttpClient(
+            url, credentials=lambda: self._headers, tls=self._tls, timeout_seconds=SILENCE_SECONDS
+        )
         self._resources.callback(client.close)
         name = public_url(url)
         response = client.request("HEAD")
@@ -72,7 +74,7 @@ def read_body(response: requests.Response, name: str) -> bytes:
             body += chunk
             refuse_oversized(name, len(body))
     except OSError:
-        raise IngestError(f"{name}: the download broke off. Run again.") from None
+        raise IngestError(f"{name}: the download broke off or stalled. Run again.") from None
     return bytes(body)
 
 
