@@ -8,7 +8,7 @@ dev: .venv/.installed
 	$(BIN)/metadata-assets dev $(RECIPES) --port $(PORT)
 
 test: .venv/.installed-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check

@@ -29,6 +29,12 @@ os.environ.update(
 )
 
 
+def pytest_collection_modifyitems(items):
+    """Slow files start first, so that no worker is left with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test has its own state folder."""

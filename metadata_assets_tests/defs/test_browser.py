@@ -35,7 +35,7 @@ def test_from_an_empty_folder_to_a_column_table(home, tmp_path):
         show("run")
         the_sensor_notices_and_the_check_warns(ui, page)
         show("check")
-        follow_lineage_to_the_columns(page)
+        follow_lineage_to_the_columns(ui, page)
         show("columns")
     assert "Traceback" not in (tmp_path / "dev.log").read_text()
 
@@ -75,7 +75,9 @@ def the_sensor_notices_and_the_check_warns(ui, page):
     expect(page.get_by_text("Shop overview (looker dashboard)").first).to_be_visible()
 
 
-def follow_lineage_to_the_columns(page):
+def follow_lineage_to_the_columns(ui, page):
+    # An asset's page keeps the definition that it opened with.
+    ui.wait_until(lambda: ui.column_types("stg_payments").get("amount") == "FLOAT", "a redraw")
     page.goto("/assets/paid_orders?view=lineage")
     page.get_by_text("stg_payments", exact=True).click()
     page.wait_for_url("**/assets/stg_payments?*")

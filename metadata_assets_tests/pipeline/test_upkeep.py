@@ -84,7 +84,7 @@ def test_a_missing_segment_is_replaced_from_the_source(pipeline, home):
     write(pipeline, "1", "2")
     (home / "logs" / "recipe" / pipeline.log().segments[-1].file).unlink()
     synced = write(pipeline, "1")
-    assert "segment was missing" in synced.warnings
+    assert "segment was corrupt, missing or cut short" in synced.warnings
     assert (synced.problems, pipeline.recipe.sink.held[urn("a"), "x"]) == ("", "1")
     assert write(pipeline, "1").sent == 0
 

@@ -18,6 +18,9 @@ CHROMIUM_FLAGS = [
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_COLUMNS = """{ assetNodeOrError(assetKey: {path: ["%s"]}) { ... on AssetNode { metadataEntries {
+    ... on TableSchemaMetadataEntry { schema { columns { name type } } }
+} } } }"""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class DagsterUi:
             }
             for node in nodes["assetNodes"]
         }
+
+    def column_types(self, asset):
+        found = self.query(_COLUMNS % asset)["assetNodeOrError"].get("metadataEntries", [])
+        columns = [column for entry in found if entry for column in entry["schema"]["columns"]]
+        return {column["name"]: column["type"] for column in columns}
 
     def runs(self):
         """Newest first, each as its status and its tags."""
