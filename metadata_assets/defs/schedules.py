@@ -4,7 +4,7 @@ import dagster as dg
 
 from metadata_assets.defs.catch_up import catch_up
 from metadata_assets.defs.handle import CATCH_UP_TAG, RECIPE_TAG, RecipeHandle
-from metadata_assets.defs.sensors import is_running
+from metadata_assets.defs.liveness import fail_abandoned_runs, is_running
 from metadata_assets.recipes.layout import Schedule
 
 
@@ -22,7 +22,9 @@ def recipe_schedule(handle: RecipeHandle, when: Schedule, *, on: bool) -> dg.Sch
         default_status=dg.DefaultScheduleStatus["RUNNING" if on else "STOPPED"],
     )
     def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        if is_running(context.instance, handle.pipeline()):
+        pipeline = handle.pipeline()
+        fail_abandoned_runs(context.instance, pipeline)
+        if is_running(context.instance, pipeline):
             return dg.SkipReason("A run of this recipe is under way.")
         return dg.RunRequest(tags={CATCH_UP_TAG: "true"})
 

@@ -18,6 +18,7 @@ from metadata_assets.defs.handle import (
     RecipeHandle,
 )
 from metadata_assets.defs.jobs import job_name
+from metadata_assets.defs.liveness import fail_abandoned_runs, is_running
 from metadata_assets.defs.partitions import catch_up_tags, mirror_keys
 from metadata_assets.defs.run_storage import trim_runs
 from metadata_assets.pipeline.pipeline import Pipeline
@@ -25,15 +26,7 @@ from metadata_assets.pipeline.planning import POLL_PREFIX, Need, find_need, plan
 from metadata_assets.pipeline.windows import load_windows
 from metadata_assets.store.records import back_off_seconds
 
-# A killed run stays "started" for ever, so a run that holds no lock counts only for this long.
-LAUNCH_GRACE_SECONDS = 120
 MAX_REASON_CHARACTERS = 200
-_UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
 
 
 def sensor_name(handle: RecipeHandle) -> str:
@@ -50,6 +43,7 @@ def recipe_sensor(handle: RecipeHandle, jobs: Sequence[Any], *, on: bool) -> dg.
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         pipeline = handle.pipeline()
+        fail_abandoned_runs(context.instance, pipeline)
         if is_running(context.instance, pipeline):
             return dg.SkipReason("A run of this recipe is under way.")
         if reason := _backing_off(context.instance, pipeline):
@@ -65,22 +59,6 @@ def recipe_sensor(handle: RecipeHandle, jobs: Sequence[Any], *, on: bool) -> dg.
         return _request(context.instance, handle, pipeline, need)
 
     return sensor
-
-
-def is_running(instance: dg.DagsterInstance, pipeline: Pipeline) -> bool:
-    unfinished = dg.RunsFilter(tags={RECIPE_TAG: pipeline.recipe.slug}, statuses=_UNFINISHED)
-    return pipeline.is_busy() or any(
-        record.dagster_run.status == dg.DagsterRunStatus.QUEUED
-        or time.time() - _last_sign_of_life(instance, record) < LAUNCH_GRACE_SECONDS
-        for record in instance.get_run_records(unfinished, limit=10)
-    )
-
-
-def _last_sign_of_life(instance: dg.DagsterInstance, record: dg.RunRecord) -> float:
-    """Workers that stage windows hold no lock, but they log their progress."""
-    run_id = record.dagster_run.run_id
-    events = instance.get_records_for_run(run_id, limit=1, ascending=False).records
-    return max([record.update_timestamp.timestamp(), *(event.timestamp for event in events)])
 
 
 def _backing_off(instance: dg.DagsterInstance, pipeline: Pipeline) -> str | None:

@@ -1,14 +1,17 @@
-"""A run worker that cannot load the recipe, although the sensor's process can."""
+"""A run worker that is killed, or cannot load the recipe although the sensor's process can."""
 
 import time
 
+import dagster as dg
 import pytest
+from dagster._core.test_utils import create_run_for_test
 
 from metadata_assets import build_definitions
 from metadata_assets.defs import run_storage
+from metadata_assets.defs.handle import RECIPE_TAG
 from metadata_assets.defs.instance import open_instance
 from metadata_assets_tests.defs.driving import Deployment
-from metadata_assets_tests.running import write_recipe
+from metadata_assets_tests.running import open_pipeline, write_recipe
 
 
 @pytest.fixture
@@ -48,6 +51,26 @@ def test_the_sensor_backs_off_and_then_converges(deployment, wait):
     fail_in_the_worker(deployment)
     wait(61)
     assert not deployment.tick("recipe_sensor")[0]
+
+    wait(61)
+    assert [run.success for run in deployment.tick_and_run("recipe_sensor")] == [True]
+
+
+@pytest.mark.parametrize("status", ["STARTED", "CANCELING"])
+def test_a_killed_run_gives_up_its_place_in_the_queue(deployment, wait, tmp_path, status):
+    instance, status = deployment.instance, dg.DagsterRunStatus[status]
+    killed = create_run_for_test(instance, status=status, tags={RECIPE_TAG: "recipe"})
+
+    def status_after_a_tick():
+        deployment.tick("recipe_sensor")
+        return instance.get_run_by_id(killed.run_id).status
+
+    wait(600)
+    assert status_after_a_tick() == status
+    wait(600)
+    with open_pipeline(tmp_path / "recipe.yml").lock("publishing"):  # as a long, quiet step does
+        assert status_after_a_tick() == status
+    assert status_after_a_tick() == dg.DagsterRunStatus.FAILURE
 
     wait(61)
     assert [run.success for run in deployment.tick_and_run("recipe_sensor")] == [True]
