@@ -69,7 +69,7 @@ class PulsarDouble(HttpDouble):
         if not self.accepts(request.headers.get("Authorization")):
             return Reply(b"<html>Authentication required</html>", 401)
         routes = {
-            "/brokers/version": lambda: Reply(b"4.0.8"),
+            "/brokers/version": lambda: Reply(b"4.2.4"),
             "/tenants": self._tenants,
             "/namespaces/(?P<tenant>[^/]+)": self._namespaces,
             f"/{_DOMAIN}/{_NAMESPACE}(?P<partitioned>/partitioned)?": self._topics,
@@ -114,6 +114,7 @@ class PulsarDouble(HttpDouble):
         return Reply({"partitions": partitions, "deleted": False})
 
     def _schema(self, tenant, namespace, topic):
+        topic = unquote_plus(topic)  # a second time, as a broker does for this call alone
         schema = self.schemas.get(_schema_name(f"://{tenant}/{namespace}/{topic}"))
         return Reply(schema) if schema else refusal(404, "Schema not found")
 

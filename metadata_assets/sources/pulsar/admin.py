@@ -96,7 +96,9 @@ class AdminApi:
         return self._decode(response, _Partitions, "Grant the role `consume`.").partitions
 
     def latest_schema(self, topic: Topic) -> Schema | None:
-        response = self._get(f"/schemas/{topic.path}/schema")
+        # Brokers decode the name twice in this call, and would give `a+b` the schema of `a b`.
+        name = topic.local_name.replace("%", "%25").replace("+", "%2B")
+        response = self._get(f"/schemas/{topic._replace(local_name=name).path}/schema")
         if response.status_code == 404:
             return None
         return self._decode(response, Schema, "Grant the role `consume`.")

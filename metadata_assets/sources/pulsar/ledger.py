@@ -55,8 +55,8 @@ class Ledger:
     def unlisted(self, namespace: str, listed: Iterable[Topic]) -> tuple[list[str], set[Topic]]:
         """The URNs of the topics that are gone, and the topics that may only be dormant.
 
-        A plain non-persistent topic is listed only while it is loaded. Deleting it deletes its
-        schema, so it lives for as long as that does.
+        A plain non-persistent topic is listed only while it is loaded. Its schema outlasts an
+        unloading, so it lives for as long as that does.
         """
         present = {dataset_urn(self._config, topic) for topic in listed}
         known = self.topics.get(namespace, {})

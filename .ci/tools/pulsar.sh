@@ -1,0 +1,1 @@
+maven_jars pulsar .ci/tools/pulsar.pom.xml
