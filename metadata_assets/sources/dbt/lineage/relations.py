@@ -13,6 +13,7 @@ class Column(NamedTuple):
     name: str  # empty for an expression without an alias
     origins: Origins
     type: str = ""
+    row: "Relation | None" = None  # its fields, if it is a whole row of a table
 
 
 def origins_of(columns: Iterable[Column | None]) -> Origins:
@@ -93,6 +94,12 @@ def union(branches: Sequence[Relation], *, by_name: bool) -> Relation:
     return Relation(merged, lambda name: origins_of(branch.column(name) for branch in branches))
 
 
+def _field(struct: Column | None, path: Sequence[str]) -> Column | None:
+    if struct and path and struct.row:
+        return _field(struct.row.column(path[0]), path[1:])
+    return Column(path[-1], struct.origins) if struct and path else struct
+
+
 class Scope:
     """What one SELECT's expressions can name."""
 
@@ -112,14 +119,12 @@ class Scope:
         for position, part in enumerate(parts[:-1]):
             if relation := self.aliases.get(part.lower()):
                 found = relation.column(parts[position + 1])
-                is_field = position + 2 < len(parts)
-                return found._replace(name=parts[-1], type="") if found and is_field else found
+                return _field(found, parts[position + 2 :])
         if len(parts) == 1:
             return self._unqualified(parts[0])
         if self.outer and self.outer.has_alias(parts[0]):
             return self.outer.resolve(parts)
-        struct = self._unqualified(parts[0])
-        return Column(parts[-1], struct.origins) if struct else None
+        return _field(self._unqualified(parts[0]), parts[1:])
 
     def listed(self, parts: Sequence[str]) -> Column | None:
         """As `resolve`, for a name that is a column only if a table is known to have it."""
@@ -157,6 +162,10 @@ class Scope:
             return earlier
         row = self.aliases.get(name.lower())
         if row and (row.is_function or not row.unlisted):  # a whole row, as in `to_json(t)`
-            return Column(name, origins_of([*row.columns, row.column(name)]))
+            return Column(
+                name,
+                origins_of([*row.columns, row.column(name)]),
+                row=None if row.is_function else row,
+            )
         outer = self.outer.resolve([name]) if self.outer else None
         return self.unlisted(name) or outer

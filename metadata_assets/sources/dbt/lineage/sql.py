@@ -4,6 +4,7 @@ sqlglot's own `qualify` and `lineage` rewrite the tree, walk it again for each c
 on a query if one table's columns are unknown.
 """
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -28,6 +29,7 @@ from metadata_assets.sources.dbt.lineage.trees import (
     branches_of,
     ephemeral_name,
     named_window,
+    picked_row,
     pivot_parts,
     reads_table,
     receiver_parts,
@@ -47,6 +49,7 @@ _DIALECTS = {
     "vertica": "postgres",
 }
 _QUERIES = (exp.Query, exp.Pivot)  # DuckDB's PIVOT is a statement too
+_TABLE_NAMES = ("identifier", "dot", "dynamicidentifier")  # unlike a table function
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
 Ctes = dict[str, Relation]
@@ -129,7 +132,7 @@ class _Walk:
     def _with(self, node: Tree, ctes: Ctes, outer: Scope | None) -> Ctes:
         if clause := node.args.get("with_"):
             ctes = dict(ctes)
-            for cte in clause.expressions:
+            for cte in (cte for cte in clause.expressions if not cte.args.get("scalar")):
                 inlined = self._ephemeral.get(ephemeral_name(cte.alias) or "")
                 ctes[cte.alias.lower()] = inlined or self._cte(cte, ctes, outer)
         return ctes
@@ -147,6 +150,11 @@ class _Walk:
         if clause := node.args.get("from_"):
             self._add_source(clause.this, ctes, scope)
         self._add_joins(node, ctes, scope)
+        for cte in node.ctes:
+            if cte.args.get("scalar"):  # ClickHouse's `WITH expression AS name`
+                scope.earlier[cte.alias.lower()] = Column(
+                    cte.alias, self._origins(cte.this, ctes, scope)
+                )
 
         columns: list[Column] = []
         unlisted: list[Callable[[str], Origins]] = []
@@ -177,8 +185,8 @@ class _Walk:
                 scope.shared.update(filter(scope.sources[-1].listed, before))
 
     def _add_source(self, node: Tree, ctes: Ctes, scope: Scope) -> None:
-        is_group = isinstance(node, exp.Subquery) and not node.alias
-        if is_group and isinstance(node.this, exp.Table | exp.Subquery):  # (a join b)
+        is_group = isinstance(node, exp.Subquery | exp.Stream) and not node.alias
+        if is_group and isinstance(node.this, exp.Table | exp.Subquery):  # (a join b), or STREAM a
             self._add_source(node.this, ctes, scope)
         else:
             relation = self._source(node, ctes, scope).renamed(node.alias_column_names)
@@ -189,7 +197,7 @@ class _Walk:
         self._add_joins(node, ctes, scope)
 
     def _source(self, node: Tree, ctes: Ctes, scope: Scope) -> Relation:
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
+        if isinstance(node, exp.Table) and node.this and node.this.key in _TABLE_NAMES:
             return self._table(node, ctes, scope)
         if isinstance(node, exp.Subquery):
             return self.query(node.this, ctes, scope.outer)
@@ -244,8 +252,12 @@ class _Walk:
             relation = scope.aliases[projection.table.lower()]
         else:  # a struct's fields
             struct = scope.resolve([part.name for part in projection.parts[:-1]])
-            relation = function_rows(origins_of([struct]), ())
+            relation = (struct and struct.row) or function_rows(origins_of([struct]), ())
         left_out = {column.name.lower() for column in star.args.get("except_") or ()}
+        if pattern := star.args.get("ilike"):
+            wanted = pattern.name.lower().replace("%", "*").replace("_", "?")
+            names = {column.name.lower() for column in relation.columns}
+            left_out |= names - set(fnmatch.filter(names, wanted))
         changed = {
             change.alias.lower(): next(self._outputs(change, ctes, scope))
             for change in star.args.get("replace") or ()
@@ -283,12 +295,14 @@ class _Walk:
                 if value is projection and isinstance(value, exp.Cast | exp.Dot)
                 else ""
             )
-            column = Column(name, self._origins(value, ctes, scope), self._type(value))
+            picked = picked_row(value)
+            row = scope.aliases.get(picked) if picked and not scope.listed([picked]) else None
+            column = Column(name, self._origins(value, ctes, scope), self._type(value), row)
         if value is projection:
             yield column
         else:
             for alias in projection.expressions or [projection.args["alias"]]:
-                yield Column(self._name(alias), column.origins, column.type)
+                yield column._replace(name=self._name(alias))
 
     def _origins(self, expression: Tree, ctes: Ctes, scope: Scope) -> Origins:
         found: list[Column | None] = []

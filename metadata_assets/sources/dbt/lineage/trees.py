@@ -80,3 +80,13 @@ def receiver_parts(node: Tree) -> list[Tree]:
     receiver = node.this.unnest()
     parts = list(receiver.flatten()) if isinstance(receiver, exp.Dot) else [receiver]
     return parts if all(isinstance(part, exp.Identifier) for part in parts) else []
+
+
+def picked_row(value: Tree) -> str:
+    """The `t` of `array_agg(t ...)[0]` or `any_value(t)`, as `dbt_utils.deduplicate` writes."""
+    is_element = isinstance(value, exp.Bracket) and isinstance(value.this, exp.ArrayAgg)
+    if not (is_element or isinstance(value, exp.AnyValue)):
+        return ""
+    while isinstance(value, exp.Bracket | exp.AggFunc | exp.Limit | exp.Order | exp.IgnoreNulls):
+        value = value.this
+    return value.name.lower() if isinstance(value, exp.Column) and not value.table else ""
