@@ -1,14 +1,11 @@
-"""From files and folders to recipes, with errors that name the file and the key."""
+"""From files and folders to recipes."""
 
 import pkgutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from typing import Any
 
 from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.documents import DocumentError, read_document
@@ -20,6 +17,7 @@ from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.recipes.registry import SINKS, SOURCES
 from metadata_assets.recipes.secrets import Scrubber, find_secrets
 from metadata_assets.recipes.transformers.chain import TRANSFORMERS, Chain, domain_names
+from metadata_assets.recipes.validation import validate
 from metadata_assets.recipes.variables import VariableError, expand_variables
 from metadata_assets.sinks.base import Sink
 from metadata_assets.sources.base import Source
@@ -30,8 +28,6 @@ LOCAL_ONLY = "blackhole"  # DataHub's name for the sink that sends nothing
 _INSTEAD = {
     "datahub-lite": f"For a local catalog that you can search, write {LOCAL_ONLY}. ",
 }
-
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -96,18 +92,21 @@ def _is_meant_as_recipe(file: Path) -> bool:
 
 def _build(path: Path, document: dict[str, Any]) -> Recipe:
     if is_workflow(document):
-        layout, options_at = _validate(Workflow, document, path).as_recipe(), SOURCE_OPTIONS_AT
+        layout, options_at = validate(Workflow, document, path).as_recipe(), SOURCE_OPTIONS_AT
     else:
-        layout, options_at = _validate(RecipeLayout, document, path), "source.config"
+        layout, options_at = validate(RecipeLayout, document, path), "source.config"
     source_type, source_class = _plugin_class(layout.source, SOURCES, path, "source")
-    source_config = _validate(source_class.config_type, layout.source.config, path, options_at)
+    source_config = validate(source_class.config_type, layout.source.config, path, options_at)
     sink_type, sink = None, None
     plugin = layout.sink or _default_sink()
     if plugin and plugin.type.lower() != LOCAL_ONLY:
         sink_type, sink_class = _plugin_class(plugin, SINKS, path, "sink")
-        sink = sink_class(_validate(sink_class.config_type, plugin.config, path, "sink.config"))
+        sink = sink_class(validate(sink_class.config_type, plugin.config, path, "sink.config"))
+    datahub_api = layout.datahub_api
+    if sink and isinstance(sink.config, DataHubApi) and not source_class.mirrors:
+        datahub_api = datahub_api or sink.config  # a mirror must never read its own destination
     try:
-        source = source_class(source_config, layout.datahub_api)
+        source = source_class(source_config, datahub_api)
     except RecipeError as error:
         raise RecipeError(f"{path}: {error}") from None
     return Recipe(
@@ -159,7 +158,7 @@ def _transformers(
     for index, plugin in enumerate(layout.transformers):
         place = f"transformers.{index}"
         name = _known_type(plugin, TRANSFORMERS, path, place)
-        step = _validate(TRANSFORMERS[name][0], plugin.config, path, f"{place}.config")
+        step = validate(TRANSFORMERS[name][0], plugin.config, path, f"{place}.config")
         # People's tags and terms on fields are in an aspect of their own, and so stay too.
         is_merged = source.merges and step.aspect != "datasetProperties"
         if step.semantics == "PATCH" and sink and sink.remote and not is_merged:
@@ -179,33 +178,3 @@ def _transformers(
             "already has. Move them to the recipe that reads the database."
         )
     return Chain(named, datahub)
-
-
-def _validate(model: type[ModelT], section: object, path: Path, place: str = "") -> ModelT:
-    try:
-        return model.model_validate(section, context={"recipe_folder": path.absolute().parent})
-    except ValidationError as error:
-        problems = (f"{path}: {_describe(problem, section, place)}" for problem in error.errors())
-        scrub = Scrubber(find_secrets(section))
-        raise RecipeError(scrub("\n".join(dict.fromkeys(problems)))) from None
-
-
-def _keys_as_typed(location: Sequence[str | int], section: Any) -> Iterator[str]:
-    """Pydantic also names the member of a union that it tried, which is no key in the file."""
-    for part in location[:-1]:
-        if isinstance(section, dict) and part not in section and part in section.values():
-            continue
-        section = section.get(part) if isinstance(section, dict) else None
-        yield str(part)
-    yield from map(str, location[-1:])
-
-
-def _describe(problem: ErrorDetails, section: object, place: str) -> str:
-    key = ".".join(filter(None, [place, *_keys_as_typed(problem["loc"], section)]))
-    if problem["type"] == "missing":
-        return f"{key}: this option is required. Add it."
-    if problem["type"] in ("model_type", "dict_type"):
-        return f"{key}: should be a section of `key: value` lines. Check the indentation."
-    if problem["type"] == "string_type":
-        return f"{key}: should be one piece of text. Put it in quotes."
-    return ": ".join(filter(None, [key, problem["msg"].removeprefix("Value error, ")]))

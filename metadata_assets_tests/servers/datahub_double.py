@@ -122,6 +122,7 @@ class DataHubDouble(HttpDouble):
             "POST /openapi/v3/entity/([^/]+)/batchGet": self._batch_get,
             "GET /openapi/v3/entity/([^/]+)": self._scroll_entities,
             "DELETE /openapi/v3/entity/[^/]+/([^/]+)/([^/]+)": self._delete_aspect,
+            "GET /openapi/relationships/v1/": self._contracts_for,
             "GET /openapi/v2/timeseries/([^/]+)/([^/]+)": self._scroll_events,
         }
         if request.body and "json" not in request.headers.get("Content-Type", ""):
@@ -256,6 +257,16 @@ class DataHubDouble(HttpDouble):
             if aspects := self._entity(urn, item, request.param("systemMetadata") == "true"):
                 found.append({"urn": urn, **aspects})
         return found
+
+    def _contracts_for(self, request):
+        asked = request.param("relationshipTypes"), request.param("direction")
+        assert asked == ("ContractFor", "INCOMING"), "the only relationship that the double knows"
+        entities = [
+            {"urn": urn, "relationshipType": "ContractFor"}
+            for (urn, name), value in self.aspects.items()
+            if name == "dataContractProperties" and value["entity"] == request.param("urn")
+        ]
+        return {"start": 0, "count": len(entities), "total": len(entities), "entities": entities}
 
     def _search(self, include_removed):
         return [

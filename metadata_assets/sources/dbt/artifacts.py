@@ -1,11 +1,24 @@
 """The parts of dbt's JSON artifacts that we read. Every other key is skipped unparsed."""
 
+import re
 from datetime import datetime
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
 Meta = dict[str, Any]
+
+_REFERENCE = re.compile(r"\b(?:ref|source)\([^()]*?['\"]([^'\"]+)['\"]\s*(?:,\s*v\w*\s*=[^()]*)?\)")
+
+
+def referenced_name(jinja: object) -> str | None:
+    """The model or table that a `ref` or `source` call names."""
+    match = _REFERENCE.search(str(jinja))
+    return match[1] if match else None
+
+
+def unquoted(name: str) -> str:
+    return name[1:-1] if name[:1] + name[-1:] in ('""', "``", "[]") else name
 
 
 class Metadata(Struct):
@@ -46,8 +59,23 @@ class Described(Struct, kw_only=True):
         return self.tags + ([configured] if isinstance(configured, str) else configured)
 
 
+class Constraint(Struct):
+    type: str = ""
+    name: str | None = None
+    expression: str | None = None
+    columns: list[str] = []
+    to: str | None = None
+    to_columns: list[str] = []
+
+
+class Contract(Struct):
+    enforced: bool = False
+    checksum: Any = None
+
+
 class DocumentedColumn(Described):
     data_type: str | None = None
+    constraints: list[Constraint] = []
 
 
 class DependsOn(Struct):
@@ -99,6 +127,8 @@ class Node(Described, kw_only=True):
     alias: str | None = None
     version: str | int | float | None = None
     columns: dict[str, DocumentedColumn] = {}
+    contract: Contract | bool = False  # a flag in dbt 1.5's previews
+    constraints: list[Constraint] = []
     language: str = "sql"
     raw_code: str | None = None
     compiled_code: str | None = None
@@ -140,6 +170,29 @@ class Node(Described, kw_only=True):
     def table(self) -> str:
         """The relation's real name in the warehouse."""
         return self.identifier or self.alias or self.name
+
+    @property
+    def path(self) -> list[str]:
+        """Database, schema and table, in lower case."""
+        parts = filter(None, [self.database, self.schema, self.table])
+        return [piece for part in parts for piece in unquoted(part).lower().split(".")]
+
+    @property
+    def test_type(self) -> str | None:
+        generic = self.test_metadata
+        return ".".join(filter(None, [generic.namespace, generic.name])) if generic else None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.test_metadata.kwargs if self.test_metadata else {}
+
+    @property
+    def enforced_contract(self) -> Contract | None:
+        return (
+            self.contract
+            if isinstance(self.contract, Contract) and self.contract.enforced
+            else None
+        )
 
     @property
     def is_ephemeral(self) -> bool:

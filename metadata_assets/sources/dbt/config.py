@@ -29,8 +29,6 @@ from metadata_assets.sources.dbt.locations.config import (
 )
 from metadata_assets.sources.dbt.meta_rules import Rule
 
-_NO_GRAPH = "This source never reads from DataHub. Remove the option."
-
 Rules = dict[str, Rule]
 
 
@@ -63,18 +61,8 @@ class GitInfo(Options):
 class DbtOptions(SourceConfig):
     """What to make of a project, wherever its artifacts are."""
 
-    ignored_options = frozenset(
-        {
-            "artifact_read_concurrency",
-            "contract_test_tag",
-            "ingest_column_constraints_as_assertions",
-            "replace_existing_contracts_with_dbt",
-            "use_compiled_code",
-        }
-    )
+    ignored_options = frozenset({"artifact_read_concurrency", "use_compiled_code"})
     refused_options = {
-        "ingest_contracts": (False, "Data contracts are not written. Remove the option."),
-        "skip_missing_upstreams_in_lineage": (False, _NO_GRAPH),
         # DataHub itself no longer takes these.
         "delete_tests_as_datasets": (False, "Tests are assertions. Remove the option."),
         "disable_dbt_node_creation": (False, "Each node is a dataset. Remove the option."),
@@ -155,6 +143,9 @@ class DbtOptions(SourceConfig):
     skip_sources_in_lineage: bool = Field(
         False, description="Link models straight to the warehouse tables behind their sources."
     )
+    skip_missing_upstreams_in_lineage: bool = Field(
+        False, description="Leave out upstream tables that DataHub does not have."
+    )
     incremental_lineage: bool = Field(
         True, description="Add to a warehouse table's lineage, even under OVERRIDE."
     )
@@ -165,13 +156,19 @@ class DbtOptions(SourceConfig):
         True, description="Put warehouse tables in `target_platform_instance`."
     )
     emit_target_platform_display_name: bool = Field(
-        False,
-        exclude=True,
-        description="Refused where DataHub acts on it: on tables that it puts in an instance.",
+        True, description="Name the tables in that instance that have no name in DataHub."
     )
 
     test_warnings_are_errors: bool = Field(False, description="Count `warn` as a failure.")
     only_emit_latest_test_result: bool = Field(True, description="Emit one result for each test.")
+    ingest_contracts: bool = Field(False, description="Emit enforced contracts as data contracts.")
+    ingest_column_constraints_as_assertions: bool = Field(
+        True, description="Make an assertion of each constraint in such a contract."
+    )
+    contract_test_tag: str = Field("contract", description="Tests with this tag join a contract.")
+    replace_existing_contracts_with_dbt: bool = Field(
+        False, description="Replace a data contract that did not come from dbt."
+    )
     emit_semantic_model_entities: bool | None = Field(
         None,
         description="True writes `metric` and `semanticModel` entities, which need a server that "
@@ -195,12 +192,9 @@ class DbtOptions(SourceConfig):
             raise ValueError("needs a group named owner, such as (?P<owner>.*)")
         return pattern
 
-    @model_validator(mode="after")
-    def _needs_no_display_names(self) -> Self:
-        has_effect = self.target_platform_instance and self.emit_target_platform_instance_aspects
-        if self.emit_target_platform_display_name and has_effect:
-            raise ValueError(f"emit_target_platform_display_name is not supported. {_NO_GRAPH}")
-        return self
+    @property
+    def places_tables(self) -> bool:
+        return bool(self.target_platform_instance and self.emit_target_platform_instance_aspects)
 
     @property
     def links_tables_in_sql(self) -> bool:
@@ -260,7 +254,7 @@ class DbtConfig(DbtOptions):
 
 
 class DbtCloudConfig(DbtOptions):
-    # The Discovery API is not used, and `environment_id` serves only contracts.
+    # These serve the Discovery API, which is not used.
     ignored_options = DbtOptions.ignored_options | {"metadata_endpoint", "environment_id"}
 
     target_platform: str = Field(description="The warehouse's platform, such as `snowflake`.")

@@ -2,11 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import TypeVar
 
-from metadata_assets.common.errors import IngestError
+from metadata_assets.common.datahub_api import DataHubApi
+from metadata_assets.common.errors import IngestError, RecipeError
+from metadata_assets.common.http import public_url
 from metadata_assets.common.report import Report
-from metadata_assets.model.urns import dataset_key
+from metadata_assets.model.urns import dataset_key, dataset_urn
 from metadata_assets.sources.base import Source, Stream
 from metadata_assets.sources.dbt.config import DbtCloudConfig, DbtConfig, DbtOptions
 from metadata_assets.sources.dbt.locations import config as blocks
@@ -17,6 +20,7 @@ from metadata_assets.sources.dbt.locations.folders import StoreFolders
 from metadata_assets.sources.dbt.locations.gcs import GcsStore
 from metadata_assets.sources.dbt.locations.paths import NamedPaths
 from metadata_assets.sources.dbt.locations.s3 import S3Store
+from metadata_assets.sources.dbt.lookup import Lookup
 from metadata_assets.sources.dbt.mapping.view import DBT
 from metadata_assets.sources.dbt.project import load_project
 from metadata_assets.sources.dbt.stream import ProjectStream
@@ -26,6 +30,14 @@ OptionsT = TypeVar("OptionsT", bound=DbtOptions)
 
 class _ArtifactSource(Source[OptionsT]):
     kind = "dbt"
+
+    def __init__(self, config: OptionsT, datahub_api: DataHubApi | None = None) -> None:
+        super().__init__(config, datahub_api)
+        if config.skip_missing_upstreams_in_lineage and not datahub_api:
+            raise RecipeError(
+                "skip_missing_upstreams_in_lineage has to ask DataHub what exists. Use a "
+                "datahub-rest sink, or add a top-level datahub_api section."
+            )
 
     @abstractmethod
     def location(self) -> Location:
@@ -37,7 +49,7 @@ class _ArtifactSource(Source[OptionsT]):
         return self.location().address + (f" ({labels})" if labels else "")
 
     def streams(self) -> Sequence[Stream]:
-        return [ProjectStream(self.config, self.location)]
+        return [ProjectStream(self.config, self.location, self.datahub_api)]
 
     def check(self, report: Report) -> None:
         location = self.location()
@@ -54,6 +66,11 @@ class _ArtifactSource(Source[OptionsT]):
                         f"{len(project.tables):,} in a catalog, "
                         f"{len(project.executions):,} with results",
                     )
+        asks_datahub = self.config.skip_missing_upstreams_in_lineage or self.config.ingest_contracts
+        if self.datahub_api and asks_datahub:
+            with closing(Lookup(self.datahub_api)) as lookup:
+                lookup.missing([dataset_urn(DBT, "any")])
+            report.note(public_url(self.datahub_api.server), "says which datasets it has")
 
     @property
     def merges(self) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
+from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.errors import IngestError
 from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS
 from metadata_assets.model.batch import Proposal, make_batch
@@ -13,6 +14,7 @@ from metadata_assets.sources.base import (
     ReadContext,
     Reading,
     SnapshotStream,
+    Unread,
     Window,
     chunks,
 )
@@ -20,6 +22,7 @@ from metadata_assets.sources.dbt.arrival import seconds_to_wait
 from metadata_assets.sources.dbt.config import DbtOptions
 from metadata_assets.sources.dbt.lineage.tracer import Tracer
 from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location, ProjectFiles
+from metadata_assets.sources.dbt.lookup import Lookup
 from metadata_assets.sources.dbt.mapping.projects import ProjectMapper
 from metadata_assets.sources.dbt.mapping.view import ProjectView
 from metadata_assets.sources.dbt.project import Project, load_project
@@ -31,7 +34,10 @@ BYTES_WORTH_WARMING_UP = 1 << 20
 class ProjectStream(SnapshotStream):
     description = "One row is an aspect of a dbt node, of its warehouse table, or of a test."
 
-    def __init__(self, config: DbtOptions, location: Callable[[], Location]) -> None:
+    def __init__(
+        self, config: DbtOptions, location: Callable[[], Location], datahub: DataHubApi | None
+    ) -> None:
+        self._datahub = datahub
         self._config = config
         self._location = location
 
@@ -41,7 +47,12 @@ class ProjectStream(SnapshotStream):
         memory["read_at"] = time.time()
         with location.resources:
             projects = location.find(context.report, known)
-            yield from chunks(_each_once(self._proposals(projects, context)))
+            lookup = Lookup(self._datahub) if self._datahub else None
+            if lookup:
+                location.resources.callback(lookup.close)
+            mapper = ProjectMapper(context, lookup)
+            yield from chunks(_each_once(self._proposals(projects, mapper, context)))
+        yield Unread(mapper.spared)
         # Broken artifacts count as seen, so that the sensor waits for them to change.
         memory["artifacts"] = location.state_of(projects)
         still_expected = known if context.report.failures else []
@@ -64,8 +75,9 @@ class ProjectStream(SnapshotStream):
         cursor.clear()
         return Poll(True, "dbt has written new artifacts.")
 
-    def _proposals(self, projects: list[ProjectFiles], context: ReadContext) -> Iterator[Proposal]:
-        mapper = ProjectMapper(context)
+    def _proposals(
+        self, projects: list[ProjectFiles], mapper: ProjectMapper, context: ReadContext
+    ) -> Iterator[Proposal]:
         instances: set[str] = set()
         tracer = Tracer(context.cache_folder, self._config.parsing_timeout_seconds)
         with closing(tracer):

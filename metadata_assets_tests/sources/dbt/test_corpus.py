@@ -37,7 +37,11 @@ def test_real_projects_of_each_manifest_version(tmp_path, name, column_edges):
 @pytest.mark.slow
 def test_datahubs_connector_finds_no_more_and_its_classes_accept_our_aspects(tmp_path):
     projects = {
-        "bouncer-duckdb-fusion": {"emit_semantic_model_entities": True},
+        "bouncer-duckdb-fusion": {
+            "emit_semantic_model_entities": True,
+            "ingest_contracts": True,
+            "replace_existing_contracts_with_dbt": True,
+        },
         "dbtdocs-snowflake-v9": {"use_identifiers": True, "dbt_is_primary_sibling": False},
         "jaffle-databricks-v12": {"emit_semantic_model_entities": True, "platform_instance": "a"},
         "ordersmart-snowflake-v12": {

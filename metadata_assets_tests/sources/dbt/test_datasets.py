@@ -209,21 +209,13 @@ def test_a_token_in_the_repositorys_url_is_not_published(ingest):
     assert url == "https://github.com/shop/dbt/blob/main/models/orders.sql"
 
 
-def test_display_names_can_be_asked_for_where_datahub_writes_none(ingest):
-    assert ingest(manifest(ORDERS), emit_target_platform_display_name=True).names() == {"orders"}
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"target_platform": None}, "target_platform is required"),
         ({"target_platform": "dbt"}, "name the warehouse"),
         ({"manifest_path": None}, "manifest_path is required"),
-        ({"ingest_contracts": True}, "ingest_contracts: this option is not supported"),
-        (
-            {"emit_target_platform_display_name": True, "target_platform_instance": "eu"},
-            "emit_target_platform_display_name is not supported",
-        ),
+        ({"skip_missing_upstreams_in_lineage": True}, "Use a datahub-rest sink"),
         ({"meta_mapping": {"a": rule(".*", "add_tag")}}, "add_tag needs config.tag"),
         ({"meta_mapping": {"a": rule("(", "add_owner")}}, "not a regular expression"),
         ({"entities_enabled": {"seeds": "only", "models": "only"}}, "only one kind"),

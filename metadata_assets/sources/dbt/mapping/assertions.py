@@ -7,7 +7,7 @@ from typing import Any
 
 from metadata_assets.model.batch import Proposal
 from metadata_assets.model.urns import field_urn, guid, simple_urn
-from metadata_assets.sources.dbt.artifacts import Freshness, Node
+from metadata_assets.sources.dbt.artifacts import Freshness, Node, referenced_name
 from metadata_assets.sources.dbt.mapping import annotations
 from metadata_assets.sources.dbt.mapping.columns import Shapes
 from metadata_assets.sources.dbt.mapping.values import PRESENT, aspect, record, texts
@@ -25,27 +25,26 @@ _STANDARD_TESTS = {
     "dbt_expectations.expect_column_values_to_be_between": ("BETWEEN", "IDENTITY"),
     "dbt_expectations.expect_column_values_to_be_in_set": ("IN", "IDENTITY"),
 }
-_REFERENCE = re.compile(r"\b(?:ref|source)\([^()]*?['\"]([^'\"]+)['\"]\s*(?:,\s*v\w*\s*=[^()]*)?\)")
 
 
 def test_aspects(view: ProjectView, test: Node, shapes: Shapes) -> Iterator[Proposal]:
     """As in DataHub, a test that reads several nodes is an assertion on each."""
     parents = view.project.parents(test)
-    tested = _tested_node(test, parents)
+    tested = tested_node(test, parents)
     for parent in filter(view.is_in_chosen_place, parents):
-        urn = _urn(view, test.unique_id, parent.unique_id if len(parents) > 1 else None)
+        urn = test_urn(view, test, parent)
         dataset = view.dbt_urn(parent)
         if view.enables("test_definitions"):
             properties = {
                 "dbt_unique_id": test.unique_id,
                 "dbt_test_upstream_unique_id": parent.unique_id,
                 "dbt_tested_unique_id": tested and tested.unique_id,
-                "dbt_test_type": _test_type(test),
+                "dbt_test_type": test.test_type,
             }
-            columns = _columns(test, is_tested=tested is None or parent is tested)
-            paths = [view.field_path(shapes[parent].stored_name(name) or name) for name in columns]
+            columns = columns_of(test, is_tested=tested is None or parent is tested)
+            paths = [shapes.field_path(parent, name) for name in columns]
             check = _check(test, dataset, [field_urn(dataset, path) for path in paths])
-            yield from _definition(view, urn, properties, check, _description(test))
+            yield from definition(view, urn, properties, check, _description(test))
             found = annotations.of_node(view, test)
             for value in filter(
                 None, [annotations.ownership(found), annotations.global_tags(found)]
@@ -65,8 +64,13 @@ def freshness_aspects(view: ProjectView, source: Node) -> Iterator[Proposal]:
     urn, table = _urn(view, f"{source.unique_id}_freshness"), view.warehouse_urn(source)
     if view.enables("test_definitions"):
         properties = {"dbt_unique_id": source.unique_id, "dbt_freshness_test": "true", **limits}
-        yield from _definition(view, urn, properties, {"type": "dbt Freshness", "entity": table})
+        yield from definition(view, urn, properties, {"type": "dbt Freshness", "entity": table})
     yield from _results(view, urn, table, source)
+
+
+def test_urn(view: ProjectView, test: Node, parent: Node) -> str:
+    reads_several = len(view.project.parents(test)) > 1
+    return _urn(view, test.unique_id, parent.unique_id if reads_several else None)
 
 
 def _urn(view: ProjectView, name: str, upstream: str | None = None) -> str:
@@ -76,7 +80,7 @@ def _urn(view: ProjectView, name: str, upstream: str | None = None) -> str:
     return simple_urn("assertion", guid(key))
 
 
-def _definition(
+def definition(
     view: ProjectView,
     urn: str,
     properties: dict[str, Any],
@@ -96,31 +100,17 @@ def _definition(
     yield PRESENT.of(urn)
 
 
-def _test_type(test: Node) -> str | None:
-    generic = test.test_metadata
-    return ".".join(filter(None, [generic.namespace, generic.name])) if generic else None
-
-
-def _arguments(test: Node) -> dict[str, Any]:
-    return test.test_metadata.kwargs if test.test_metadata else {}
-
-
-def _referenced_name(jinja: object) -> str | None:
-    match = _REFERENCE.search(str(jinja))
-    return match[1] if match else None
-
-
-def _tested_node(test: Node, parents: list[Node]) -> Node | None:
+def tested_node(test: Node, parents: list[Node]) -> Node | None:
     """Manifests say so only from v9 on, and never for a source."""
     if len(parents) == 1:
         return parents[0]
-    name = _referenced_name(_arguments(test).get("model"))
+    name = referenced_name(test.arguments.get("model"))
     attached = [parent for parent in parents if parent.unique_id == test.attached_node]
     return next(iter(attached or [parent for parent in parents if parent.name == name]), None)
 
 
-def _columns(test: Node, *, is_tested: bool) -> list[str]:
-    arguments = _arguments(test)
+def columns_of(test: Node, *, is_tested: bool) -> list[str]:
+    arguments = test.arguments
     if not is_tested:  # the far end of a relationship
         named = arguments.get("field")
     else:
@@ -141,17 +131,27 @@ def _description(test: Node) -> str | None:
 
 
 def _check(test: Node, dataset: str, fields: list[str]) -> dict[str, Any]:
-    test_type, arguments = _test_type(test), _arguments(test)
-    operator, aggregation = _STANDARD_TESTS.get(test_type or "", (NATIVE, NATIVE))
+    test_type, arguments = test.test_type, test.arguments
     logic = None
     if test_type == "relationships":
-        child, parent = (_referenced_name(arguments.get(side)) for side in ("model", "to"))
+        child, parent = (referenced_name(arguments.get(side)) for side in ("model", "to"))
         logic = (
             f"{child}.{arguments.get('column_name')} referential integrity to "
             f"{parent or arguments.get('to')}.{arguments.get('field')}"
         )
-    elif operator == NATIVE:
+    elif test_type not in _STANDARD_TESTS:
         logic = test.compiled_code or test.raw_code
+    return custom_check(dataset, fields, test_type, arguments) | record(
+        nativeType=test.name,
+        nativeParameters=texts({"where": test.config.where} | arguments),
+        logic=logic,
+    )
+
+
+def custom_check(
+    dataset: str, fields: list[str], test_type: str | None, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    operator, aggregation = _STANDARD_TESTS.get(test_type or "", (NATIVE, NATIVE))
     return record(
         type=DBT,
         entity=dataset,
@@ -161,9 +161,6 @@ def _check(test: Node, dataset: str, fields: list[str]) -> dict[str, Any]:
         operator=operator,
         aggregation=aggregation,
         parameters=_parameters(operator, arguments),
-        nativeType=test.name,
-        nativeParameters=texts({"where": test.config.where} | arguments),
-        logic=logic,
     )
 
 
@@ -197,16 +194,20 @@ def _results(view: ProjectView, urn: str, dataset: str, node: Node) -> Iterator[
     if not view.enables("test_results"):
         return
     for execution in executions[-1:] if view.config.only_emit_latest_test_result else executions:
-        yield aspect(
-            urn,
-            "assertionRunEvent",
-            timestampMillis=execution.started_ms,
-            runId=execution.invocation_id,
-            assertionUrn=urn,
-            asserteeUrn=dataset,
-            status="COMPLETE",
-            result=_outcome(view, node, execution),
-        )
+        yield run_event(urn, dataset, execution, _outcome(view, node, execution))
+
+
+def run_event(urn: str, dataset: str, execution: Execution, outcome: dict[str, Any]) -> Proposal:
+    return aspect(
+        urn,
+        "assertionRunEvent",
+        timestampMillis=execution.started_ms,
+        runId=execution.invocation_id,
+        assertionUrn=urn,
+        asserteeUrn=dataset,
+        status="COMPLETE",
+        result=outcome,
+    )
 
 
 def _outcome(view: ProjectView, node: Node, execution: Execution) -> dict[str, Any]:

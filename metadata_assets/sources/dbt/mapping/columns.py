@@ -9,7 +9,7 @@ import msgspec
 
 from metadata_assets.model.aspects import SchemaMetadata
 from metadata_assets.model.log_view import LogView
-from metadata_assets.sources.dbt.artifacts import DocumentedColumn, Node
+from metadata_assets.sources.dbt.artifacts import DocumentedColumn, Node, unquoted
 from metadata_assets.sources.dbt.lineage.messages import Answer, Parent, Question
 from metadata_assets.sources.dbt.lineage.tracer import Tracer
 from metadata_assets.sources.dbt.mapping.view import ProjectView
@@ -33,9 +33,18 @@ class Shape:
         self._names = {column.name.lower(): column.name for column in self.columns}
         self._names.update((column.name, column.name) for column in self.columns)
 
+    @property
+    def selectable(self) -> list[Column]:
+        """BigQuery's catalog also lists each field of a struct, which `*` does not give."""
+        return [
+            column
+            for column in self.columns
+            if "." not in column.name or not self.stored_name(column.name.partition(".")[0])
+        ]
+
     def stored_name(self, name: str) -> str | None:
         """The column's own spelling, given any letter case or quoting."""
-        return self._names.get(name) or self._names.get(_unquoted(name).lower())
+        return self._names.get(name) or self._names.get(unquoted(name).lower())
 
 
 class Shapes:
@@ -53,6 +62,9 @@ class Shapes:
         if node.unique_id not in self._shapes:
             self._shapes[node.unique_id] = self._shape(node, [], is_complete=False)
         return self._shapes[node.unique_id]
+
+    def field_path(self, node: Node, column: str) -> str:
+        return self._view.field_path(self[node].stored_name(column) or column)
 
     def _recall(self, log: LogView) -> None:
         """Columns that were found in SQL which this manifest does not have."""
@@ -98,21 +110,14 @@ class Shapes:
     def _question(self, node: Node) -> Question:
         adapter = self._project.metadata.adapter_type or self._view.platform
         parents = list(map(self._parent, self._project.parents(node)))
-        expected = [column.name for column in self[node].columns if "." not in column.name]
+        expected = [column.name for column in self[node].selectable]
         return Question(node.compiled_code or "", adapter.lower(), parents, expected)
 
     def _parent(self, node: Node) -> Parent:
         shape = self[node]
-        # BigQuery's catalog also lists each field of a struct, which `*` does not give.
-        columns = {
-            column.name: column.type
-            for column in shape.columns
-            if "." not in column.name or not shape.stored_name(column.name.partition(".")[0])
-        }
-        parts = [node.database, node.schema, node.table]
-        path = [piece for part in parts if part for piece in _unquoted(part).lower().split(".")]
-        if node.is_ephemeral:  # dbt has named the CTE after each of these
-            path = [node.name.lower(), node.table.lower()]
+        columns = {column.name: column.type for column in shape.selectable}
+        # dbt has named an ephemeral model's CTE after its name, and after its alias.
+        path = [node.name.lower(), node.table.lower()] if node.is_ephemeral else node.path
         return Parent(node.unique_id, path, node.is_ephemeral, columns, not shape.is_complete)
 
     def _learn(self, node: Node, answer: Answer) -> None:
@@ -127,7 +132,7 @@ class Shapes:
         self[node].traced = answer
 
     def _shape(self, node: Node, found: list[Column], *, is_complete: bool) -> Shape:
-        docs = {_unquoted(column.name).lower(): column for column in node.columns.values()}
+        docs = {unquoted(column.name).lower(): column for column in node.columns.values()}
         if self._is_catalogued(node):
             stored = self._project.tables[node.unique_id].columns.values()
             columns = [
@@ -142,10 +147,6 @@ class Shapes:
             by_name.setdefault(column.name.lower(), column)
         for key, documented in docs.items():
             column = by_name.setdefault(key, Column(""))
-            column.name, column.docs = _unquoted(documented.name), documented
+            column.name, column.docs = unquoted(documented.name), documented
             column.type = documented.data_type or column.type
         return Shape(list(by_name.values()), is_complete)
-
-
-def _unquoted(name: str) -> str:
-    return name[1:-1] if name[:1] + name[-1:] in ('""', "``", "[]") else name

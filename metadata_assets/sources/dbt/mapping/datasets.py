@@ -13,7 +13,7 @@ from metadata_assets.model.aspects import (
     UpstreamLineage,
     ViewProperties,
 )
-from metadata_assets.model.batch import Proposal
+from metadata_assets.model.batch import PATCH, Proposal
 from metadata_assets.model.urns import platform_instance_urn, platform_urn
 from metadata_assets.sources.dbt.artifacts import Node, TableMetadata
 from metadata_assets.sources.dbt.mapping import annotations
@@ -88,9 +88,15 @@ def warehouse_aspects(view: ProjectView, node: Node, shapes: Shapes) -> Iterator
         yield copy_lineage(view, dbt_urn, urn, shapes[node]).of(urn)
     if _states_siblings(view, node):
         yield aspect(urn, "siblings", siblings=[dbt_urn], primary=not config.dbt_is_primary_sibling)
-    if config.target_platform_instance and config.emit_target_platform_instance_aspects:
+    if config.places_tables and config.target_platform_instance:
         instance = platform_instance_urn(view.platform, config.target_platform_instance)
         yield DataPlatformInstance(platform_urn(view.platform), instance).of(urn)
+
+
+def name_patch(urn: str, name: str) -> Proposal:
+    """A whole value could replace what the warehouse's connector has written by then."""
+    patch = msgspec.json.encode([{"op": "add", "path": "/name", "value": name}]).decode()
+    return Proposal(urn, DatasetProperties.aspect_name, patch, PATCH)
 
 
 def dagster_asset_key(node: Node) -> list[str]:

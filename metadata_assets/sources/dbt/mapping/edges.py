@@ -28,11 +28,9 @@ def node_lineage(
 ) -> UpstreamLineage:
     """`known` is what the log holds, for a node whose SQL this manifest lacks."""
     traced = shapes[node].traced
-    urns = {parent.unique_id: view.upstream_urn(parent) for parent in view.project.parents(node)}
-    if traced and view.config.links_tables_in_sql:
-        urns |= {name: _table_urn(view, node, name) for name in traced.other_tables}
-    own_table = view.warehouse_urn(node)  # an incremental model reads itself
-    urns = {key: urn for key, urn in urns.items() if urn != own_table}
+    urns = {
+        k: urn for k, urn in upstream_urns(view, node, shapes).items() if urn not in view.absent
+    }
     upstreams = set(urns.values())
 
     edges: list[FineGrainedLineage] = []
@@ -47,13 +45,22 @@ def node_lineage(
     )
 
 
+def upstream_urns(view: ProjectView, node: Node, shapes: Shapes) -> dict[str, str]:
+    """By a parent's unique id, or by a table's name in the SQL."""
+    urns = {parent.unique_id: view.upstream_urn(parent) for parent in view.project.parents(node)}
+    if (traced := shapes[node].traced) and view.config.links_tables_in_sql:
+        urns |= {name: _table_urn(view, node, name) for name in traced.other_tables}
+    own_table = view.warehouse_urn(node)  # an incremental model reads itself
+    return {key: urn for key, urn in urns.items() if urn != own_table}
+
+
 def _traced_edges(
     view: ProjectView, node: Node, traced: Answer, shapes: Shapes, urns: dict[str, str]
 ) -> Iterator[FineGrainedLineage]:
-    shape, urn = shapes[node], view.dbt_urn(node)
+    urn = view.dbt_urn(node)
     origins: dict[str, set[str]] = defaultdict(set)
     for output in traced.outputs:
-        name = view.field_path(shape.stored_name(output.name) or output.name)
+        name = shapes.field_path(node, output.name)
         for table, column in output.origins:
             if table in urns:
                 origins[name].add(field_urn(urns[table], view.field_path(column)))

@@ -32,6 +32,7 @@ class ProjectView:
         self.project = project
         self.instance = instance
         self.report = report
+        self.absent: set[str] = set()  # upstreams that are left out because DataHub lacks them
         adapter = project.metadata.adapter_type or ""
         self.platform = config.target_platform or _PLATFORM_OF_ADAPTER.get(adapter, adapter)
         if not self.platform:
