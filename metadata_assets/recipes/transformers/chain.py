@@ -75,8 +75,9 @@ class Chain:
         return "".join(f"{targets}{step.model_dump_json()}" for step, targets in self._steps)
 
     def tags_for(self, urns: Iterable[str]) -> set[str]:
+        """Those to create. As in DataHub, that leaves out extracted tags and those on fields."""
         tagging = (step for step, _ in self._steps if step.aspect == config.Tags.aspect)
-        steps = [step for step in tagging if isinstance(step, config.Tags)]
+        steps = [s for s in tagging if isinstance(s, config.SimpleTags | config.PatternTags)]
         datasets = (urn for urn in urns if steps and entity_type(urn) in _DATASETS)
         return {tag for urn in datasets for step in steps for tag in step.urns_for(urn)}
 
