@@ -5,6 +5,7 @@ import gc
 import sys
 from enum import StrEnum
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -237,6 +238,8 @@ def _trim_overheads() -> None:
 
 def main() -> None:
     _trim_overheads()
+    if isinstance(sys.stdout, TextIOWrapper):  # a name may not fit the locale, as under cron
+        sys.stdout.reconfigure(errors="backslashreplace")
     exit_soon_after_interrupt()
     try:
         app(prog_name="metadata-assets")

@@ -1,6 +1,7 @@
 """Recipes in the shapes in which people keep them. They are only loaded."""
 
 import json
+import os
 
 import pytest
 import yaml
@@ -8,7 +9,7 @@ import yaml
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.recipes.loading import load_recipe
 from metadata_assets_tests.recipes.editor import flagged
-from metadata_assets_tests.running import sync, write_recipe
+from metadata_assets_tests.running import command, sync, write_recipe
 
 DBT = "source: {type: dbt, config: {manifest_path: m.json, target_platform: postgres, %s}}\n"
 FILE = "source: {type: file, config: {path: in.json}}\n"
@@ -135,6 +136,13 @@ def test_the_console_sink_prints_everything_at_each_run_and_only_as_text(tmp_pat
             "aspect": "tagProperties",
             "value": value,
         }
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "in.json").write_text("[]")
+    recipe = write_recipe(tmp_path, "file", {"path": "in.json"}, pipeline_name="Zoë 表")
+    finished = command("check", recipe, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (finished.returncode, finished.stdout.splitlines()[0]) == (0, r"Zo\xeb \u8868")
 
 
 def test_a_star_for_an_extension_reads_every_file(tmp_path):
