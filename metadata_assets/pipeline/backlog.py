@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from metadata_assets.model.batch import is_timeseries
+from metadata_assets.model.batch import is_among, is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.store.key_index import value_keys
@@ -118,18 +118,14 @@ class LogBacklog:
 
     def _is_worth_sending(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
         """A destination that is being filled needs no value that the filling itself replaces."""
-        rows = np.asarray(batch["row"])
-        if rows[0] >= self.replay_until or self._pipeline.recipe.source.keeps_history:
+        is_past_replay = batch["row"][0].as_py() >= self.replay_until
+        if is_past_replay or self._pipeline.recipe.source.keeps_history:
             return None
-        return pa.array(~self._replaced_within_replay[rows])
+        return pc.invert(self._replaced_within_replay(batch))
 
     @cached_property
-    def _replaced_within_replay(self) -> NDArray[np.bool_]:
-        replaced = np.zeros(self.log.end_row, bool)
-        replay = self.log.scan(self._cursor.next_row, self.replay_until, columns=["previous_row"])
-        for batch in replay:
-            replaced[np.asarray(batch["previous_row"].drop_null())] = True
-        return replaced
+    def _replaced_within_replay(self) -> RowFilter:
+        return self.log.replaced_within(self._cursor.next_row, self.replay_until)
 
     def _first_second_write(self) -> int:
         """A patch builds on the one before, so that one has to be acknowledged first."""
@@ -142,15 +138,11 @@ class LogBacklog:
         return next((batch["row"][0].as_py() for batch in rewrites), self.log.end_row)
 
     def _with_previous_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        rows, wanted = batch["row"].to_pylist(), batch["previous_row"].to_pylist()
+        rows, keys, wanted = (batch[name].to_pylist() for name in ("row", "key", "previous_row"))
         values: list[str | None] = [None] * len(batch)
         searching = {i for i, row in enumerate(rows) if row >= self.replay_until}
         while searching := {i for i in searching if wanted[i] is not None}:
-            earlier = {
-                row["row"]: row
-                for found in self.log.take(wanted[i] for i in searching)
-                for row in found.select(["row", "previous_row", "value"]).to_pylist()
-            }
+            earlier = _rows_or_forerunners(self.log, {wanted[i]: keys[i] for i in searching})
             for i in searching:
                 row, wanted[i] = earlier.get(wanted[i]), None
                 if row and row["row"] in self._never_taken:
@@ -162,3 +154,17 @@ class LogBacklog:
         # A repeat is logged only in order to be sent again in full.
         previous = pc.if_else(pc.equal(previous, batch["value"]), None, previous)
         return batch.append_column("previous_value", previous)
+
+
+def _rows_or_forerunners(log: Log, keys: dict[int, bytes]) -> dict[int, dict[str, Any]]:
+    """Each row or, if it was pruned and so never sent, the last one left of its key before it."""
+
+    def records(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
+        for batch in batches:
+            yield from batch.select(["row", "key", "previous_row", "value"]).to_pylist()
+
+    found = {record["row"]: record for record in records(log.take(keys))}
+    if pruned := {key: row for row, key in keys.items() if row not in found}:
+        of_keys = log.scan(0, max(pruned.values()), where=lambda b: is_among(b["key"], [*pruned]))
+        found |= {pruned[r["key"]]: r for r in records(of_keys) if r["row"] < pruned[r["key"]]}
+    return found

@@ -4,10 +4,16 @@ import os
 import time
 from contextlib import suppress
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from metadata_assets.common.errors import IngestError
+from metadata_assets.model.batch import TIMESTAMP
+from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.store import tables, upkeep
 from metadata_assets.store.database import BusyError
+from metadata_assets.store.log import Log
 
 DAY_SECONDS = 86_400
 DEFAULT_RETENTION_DAYS = 90
@@ -21,16 +27,47 @@ def compact(pipeline: Pipeline) -> None:
         upkeep.merge_small_segments(log)
         if time.time() - pipeline.record().pruned_at < DAY_SECONDS:
             return
-        cursors = state.cursors()
-        passed = [cursor.next_row for cursor in cursors.values()]
-        held_back = [c.filtered_from for c in cursors.values() if c.filtered_from is not None]
-        upkeep.prune(
-            log,
-            before_row=min([log.end_row, *passed, *held_back]),
-            before_time=time.time() - _retention_days() * DAY_SECONDS,
-            spared_rows=(int(r.locator) for r in state.set_aside() if r.step in cursors),
-        )
+        upkeep.prune(log, _stops(pipeline, log), _still_owed(pipeline, log))
         state.update(tables.recipes, pruned_at=time.time())
+
+
+def _stops(pipeline: Pipeline, log: Log) -> list[int]:
+    """The rows at which the whole state must stay known.
+
+    A destination that the recipe no longer names holds nothing back but the values that it last
+    took, from which it is patched if it returns.
+    """
+    horizon = pa.scalar(int((time.time() - _retention_days() * DAY_SECONDS) * 1000), TIMESTAMP)
+    recent = log.scan(where=lambda batch: pc.greater(batch["logged_at"], horizon), columns=["row"])
+    last = next((batch["row"][0].as_py() for batch in recent), log.end_row)
+    cursors = pipeline.state.cursors()
+    if present := cursors.get(pipeline.recipe.destination or ""):
+        last = min(last, present.next_row)
+    rows = [row for c in cursors.values() for row in (c.next_row, max(c.next_row, c.replay_until))]
+    return [last, *(row for row in rows if row < last)]
+
+
+def _still_owed(pipeline: Pipeline, log: Log) -> RowFilter:
+    """Refused rows with the values before them, and rows that wait for the filters to widen."""
+    destinations = pipeline.state.cursors()
+    refused = log.take(int(r.locator) for r in pipeline.state.set_aside() if r.step in destinations)
+    last_refused = {
+        row["key"]: row["row"]
+        for batch in refused
+        for row in batch.select(["key", "row"]).to_pylist()
+    }
+    keys, rows = (
+        pa.array(list(last_refused), pa.binary(16)),
+        pa.array(last_refused.values(), pa.int64()),
+    )
+
+    def is_owed(batch: pa.RecordBatch) -> pa.BooleanArray:
+        limits = rows.take(pc.index_in(batch["key"], keys))
+        owed = pc.less_equal(batch["row"], limits).fill_null(False)
+        selected = pipeline.recipe.source.selects(batch)
+        return owed if selected is None else pc.or_(owed, pc.invert(selected))
+
+    return is_owed
 
 
 def _retention_days() -> int:

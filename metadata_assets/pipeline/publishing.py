@@ -47,6 +47,7 @@ class _Publication:
         self._state.save_cursor(replace(self._cursor, selection=(known or self._cursor).selection))
 
     def run(self, *, patient: bool) -> None:
+        self._warn_of_pruned_rows()
         set_aside = self._mark_superseded()
         retries = sorted(int(r.locator) for r in set_aside if r.is_due(patient=patient))
         must_publish = bool(retries) or self._has_new_filters or self._sink.needs_refresh()
@@ -56,6 +57,17 @@ class _Publication:
             must_publish, retries = False, []
         self._state.save_cursor(self._cursor)
         self._forget_superseded()
+
+    def _warn_of_pruned_rows(self) -> None:
+        start = self._cursor.next_row
+        if start and start >= self._cursor.replay_until:
+            kept = sum(map(len, self._log.scan(start, columns=["row"])))
+            if pruned := self._log.end_row - start - kept:
+                self._result.report.warn(
+                    "Old values and events left the log while this destination was away. It gets "
+                    "every current value; `verify --repair` sends any event the source still has",
+                    f"{pruned:,} rows",
+                )
 
     def _deliver(self, retries: list[int]) -> None:
         set_aside = self._state.set_aside(self._destination)

@@ -100,6 +100,19 @@ class Log:
     def is_current(self, batch: pa.RecordBatch) -> pa.BooleanArray:
         return pa.array(self.newest_rows(logged_keys(batch)) == np.asarray(batch["row"]))
 
+    def replaced_within(self, start: int, stop: int) -> RowFilter:
+        """Tells the rows that a later row in the range replaces, whatever was pruned between."""
+        last_rewrite = np.zeros(self.end_row, np.int64)  # a key's newest row stands for the key
+        for batch in self.scan(start, stop, columns=["key", "row", "previous_row"]):
+            if len(rewrites := batch.drop_null()):
+                keys = self.newest_rows(logged_keys(rewrites))
+                np.maximum.at(last_rewrite, keys, np.asarray(rewrites["row"]))
+        if not last_rewrite.any():
+            return lambda batch: pa.repeat(False, len(batch))
+        return lambda batch: pc.less(
+            batch["row"], last_rewrite[self.newest_rows(logged_keys(batch))]
+        )
+
     def scan(
         self,
         start: int = 0,

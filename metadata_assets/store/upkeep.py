@@ -2,13 +2,14 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from metadata_assets.common.files import PARTIAL_SUFFIX
-from metadata_assets.model.batch import BATCH_BYTES, BATCH_ROWS, TIMESTAMP, is_timeseries
+from metadata_assets.model.batch import BATCH_BYTES, BATCH_ROWS, is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.store import tables
 from metadata_assets.store.log import SUSPECTS, DamagedSegmentError, Log
@@ -67,20 +68,14 @@ def merge_small_segments(log: Log) -> None:
             neighbours = []
 
 
-def prune(log: Log, before_row: int, before_time: float, spared_rows: Iterable[int]) -> None:
-    """Drop the timeseries events logged, and the values replaced, before both limits."""
-    horizon = pa.scalar(int(before_time * 1000), TIMESTAMP)
-    spared_keys = pa.array(
-        [key for batch in log.take(spared_rows) for key in batch["key"].to_pylist()], pa.binary(16)
-    )
-
-    def is_old(batch: pa.RecordBatch) -> pa.BooleanArray:
-        return pc.and_not(pc.less(batch["logged_at"], horizon), pc.is_in(batch["key"], spared_keys))
-
+def prune(log: Log, stops: Iterable[int], spares: RowFilter) -> None:
+    """Drop the events before the last stop, and the values that were not current at any stop."""
     doomed = np.zeros(log.end_row, bool)
-    for batch in log.scan(stop=before_row, where=is_old, columns=LIGHT_COLUMNS):
-        doomed[np.asarray(batch["previous_row"].drop_null())] = True
-        doomed[np.asarray(batch["row"].filter(is_timeseries(batch)))] = True
+    for start, stop in pairwise(sorted({0, *stops})):
+        is_replaced = log.replaced_within(start, stop)
+        for batch in log.scan(start, stop, columns=LIGHT_COLUMNS):
+            is_spent = pc.or_(is_replaced(batch), is_timeseries(batch))
+            doomed[np.asarray(batch["row"].filter(pc.and_not(is_spent, spares(batch))))] = True
 
     def survives(batch: pa.RecordBatch) -> pa.BooleanArray:
         return pa.array(~doomed[np.asarray(batch["row"])])

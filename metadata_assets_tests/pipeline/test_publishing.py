@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from metadata_assets.common.errors import IngestError, RecipeError
 from metadata_assets.common.options import AllowDeny
 from metadata_assets.model.batch import Proposal
+from metadata_assets.pipeline import compaction
 from metadata_assets.pipeline.extraction import ReadChoices, extract
 from metadata_assets.pipeline.publishing import publish
 from metadata_assets.pipeline.rehearsal import rehearse
@@ -176,6 +177,13 @@ def test_the_run_id_is_stamped_and_the_no_op_mark_stripped(pipeline, source):
 class PatchedSink(MemorySink):
     """Holds sets of letters, and changes them only by the difference that it is told of."""
 
+    is_down = False
+
+    def publish(self, backlog, report):
+        if self.is_down:
+            raise IngestError("the destination is down")
+        return super().publish(backlog, report)
+
     def letters(self):
         held = {}
         for entity_urn, _, value, previous in self.writes:
@@ -203,3 +211,21 @@ def test_patches_converge_through_outages_refusals_and_backlogs(history):
                 publish(pipeline)
         assert sink.letters() == {urn("a"): {"p", "q"}, urn("b"): set()}
         assert pipeline.state.set_aside() == []
+
+
+turns = st.tuples(letters, letters, st.sampled_from([0, 0, 1]), st.sampled_from([0, 0, 1]))
+
+
+@settings(max_examples=40)
+@given(st.lists(turns, max_size=8))
+def test_patches_converge_on_destinations_that_leave_and_return_to_a_pruned_log(history):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compaction, "DAY_SECONDS", -1)  # everything is old, and pruned every time
+        source, sinks = MemorySource(), [PatchedSink("first"), PatchedSink("second")]
+        pipelines = [memory_pipeline(source, sink, folder=Path(folder)) for sink in sinks]
+        for a, b, turn, is_down in [*history, ("pq", "", 0, False), ("pq", "", 1, False)]:
+            source.items = [Proposal(urn("a"), "x", a), Proposal(urn("b"), "x", b)]
+            sinks[turn].refuses = lambda value: "!" in value
+            sinks[turn].is_down = is_down
+            sync(pipelines[turn])
+        assert [sink.letters() for sink in sinks] == 2 * [{urn("a"): {"p", "q"}, urn("b"): set()}]

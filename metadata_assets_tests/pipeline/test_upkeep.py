@@ -4,6 +4,7 @@ import pytest
 
 from metadata_assets.model.batch import Proposal
 from metadata_assets.pipeline.compaction import DAY_SECONDS
+from metadata_assets.pipeline.extraction import extract
 from metadata_assets.pipeline.publishing import publish
 from metadata_assets_tests.pipeline.fakes import (
     MemorySink,
@@ -52,18 +53,50 @@ def test_values_replaced_long_ago_are_dropped_and_rows_keep_their_numbers(pipeli
     assert logged(pipeline) == {2: "3", 3: "4"}
 
 
-def test_nothing_is_dropped_before_every_destination_has_it(pipeline, pass_days):
-    behind = memory_pipeline(pipeline.recipe.source, MemorySink("behind"))
-    write(behind, "1")
-    write(pipeline, "2", "3")
+def test_a_former_destination_keeps_only_its_base_and_is_patched_from_it(pipeline, pass_days):
+    former = memory_pipeline(pipeline.recipe.source, MemorySink("former"))
+    write(former, "1", "2")
+    write(pipeline, "3", "4", "5")
     pass_days(100)
-    write(pipeline, "3")
-    publish(behind)
-    assert [change[2:] for change in behind.recipe.sink.writes] == [
-        ("1", None),
-        ("2", "1"),
-        ("3", "2"),
-    ]
+    write(pipeline, "6")
+    assert list(logged(pipeline).values()) == ["2", "5", "6"]
+
+    newcomer = memory_pipeline(pipeline.recipe.source, MemorySink("newcomer"))
+    publish(newcomer)
+    assert [change[2:] for change in newcomer.recipe.sink.writes] == [("6", None)]
+
+    (warning,) = publish(former).report.warnings.values()
+    assert warning.examples == ["2 rows"]
+    assert [change[2:] for change in former.recipe.sink.writes[2:]] == [("5", "2"), ("6", "5")]
+    pass_days(100)
+    publish(former)
+    assert list(logged(pipeline).values()) == ["6"]
+
+
+def test_a_former_destination_is_patched_from_before_what_it_refused(pipeline, pass_days):
+    former = memory_pipeline(pipeline.recipe.source, MemorySink("former"))
+    write(former, "1", "bad")
+    write(pipeline, "2", "3", "4")
+    pass_days(100)
+    publish(pipeline)
+    assert list(logged(pipeline).values()) == ["1", "bad", "4"]
+    publish(former)
+    assert former.recipe.sink.writes[-1][2:] == ("4", "1")
+
+
+def test_a_filter_holds_back_only_its_own_rows(pipeline, pass_days):
+    source, sink = pipeline.recipe.source, pipeline.recipe.sink
+    source.mirrors = True
+    source.items = [Proposal(urn(name), "operation", name) for name in "ab"]
+    extract(pipeline, pipeline.streams["aspects"])
+    source.denied = [urn("b")]
+    write(pipeline, "1", "2", "3")
+    pass_days(100)
+    publish(pipeline)
+    assert list(logged(pipeline).values()) == ["b", "3"]
+    source.denied = []
+    publish(pipeline)
+    assert sink.held[urn("b"), "operation"] == "b"
 
 
 def test_the_base_of_a_refused_value_is_kept(pipeline, pass_days):
