@@ -173,3 +173,14 @@ class UpstreamLineage(Aspect):
     aspect_name = "upstreamLineage"
     upstreams: list[Upstream]
     fine_grained_lineages: list[FineGrainedLineage] | None = None
+
+
+_decode_status = msgspec.json.Decoder(Status).decode
+
+
+def is_removal(status: str | bytes | None) -> bool:
+    """Whether this value of `status` soft-deletes its entity."""
+    try:
+        return _decode_status(status or "").removed
+    except (msgspec.DecodeError, RecursionError):
+        return False

@@ -61,6 +61,12 @@ def entity_type(urn: str) -> str:
     return urn[len(PREFIX) :].partition(":")[0] if urn.startswith(PREFIX) else ""
 
 
+def key_aspect(urn: str) -> str:
+    """The name of the aspect that restates the URN."""
+    kind = entity_type(urn)
+    return "corpUserKey" if kind == "corpuser" else f"{kind}Key"
+
+
 def components(urn: str) -> list[str]:
     """The parts of a URN's key, still escaped. A nested URN stays one part."""
     key = urn[len(PREFIX) :].partition(":")[2]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from metadata_assets.common.report import Report
 from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS, can_be_removed
-from metadata_assets.model.aspects import Status
+from metadata_assets.model.aspects import Status, is_removal
 from metadata_assets.model.batch import Proposal, is_among, is_event
 from metadata_assets.model.log_view import LogView
 from metadata_assets.pipeline.pipeline import Pipeline
@@ -124,14 +123,7 @@ def _urns_among(log: LogView, urns: Set[str], sightings: Sightings | None = None
 def _statuses(log: LogView, urns: Iterable[str]) -> dict[str, bool]:
     """Whether each entity is removed, for those that have a status."""
     latest = log.latest((urn, "status") for urn in urns)
-    return {urn: _is_removed(value) for (urn, _), value in latest.items()}
-
-
-def _is_removed(status: str) -> bool:
-    try:
-        return msgspec.json.decode(status, type=Status).removed
-    except msgspec.DecodeError:
-        return False
+    return {urn: is_removal(value) for (urn, _), value in latest.items()}
 
 
 def _emptied(urn: str, aspects: Iterable[str]) -> Iterator[Proposal]:
@@ -176,7 +168,7 @@ def _count_live_entities(log: Log, before_row: int, *, needs_status: bool) -> in
     held = log.current(where=had_status if needs_status else existed, columns=["urn"])
     entities = len(np.unique(np.concatenate([np.zeros(0, np.int64), *map(hashes, held)])))
     statuses = log.current(where=had_status, columns=["value"])
-    return entities - sum(sum(map(_is_removed, batch["value"].to_pylist())) for batch in statuses)
+    return entities - sum(sum(map(is_removal, batch["value"].to_pylist())) for batch in statuses)
 
 
 def _removals(pipeline: Pipeline, urns: list[str], report: Report) -> Iterator[Proposal]:

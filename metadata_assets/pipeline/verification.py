@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -14,6 +13,7 @@ from metadata_assets.common.errors import RecipeError
 from metadata_assets.common.files import replacing
 from metadata_assets.model.batch import BATCH_SCHEMA
 from metadata_assets.model.urns import entity_type
+from metadata_assets.pipeline.comparing import differences
 from metadata_assets.pipeline.extraction import extract
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.removal import vanished_entities
@@ -67,10 +67,8 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
                 tell("Could not be read", f"{record.locator}: {record.reason}")
             expected = fresh.log()
             verification.compared = sum(map(len, expected.current(columns=["row"])))
-            merges = recipe.merges or (recipe.writes_remotely and bool(recipe.source.borrows))
-            sink = recipe.sink.remembering(partial(pipeline.state.notes, result.step))
-            differences = sink.compare(expected, merges, result.report)
-            _collect(pipeline, differences, verification)
+            found = differences(pipeline, recipe.sink, expected, result.report)
+            _collect(pipeline, found, verification)
             if recipe.source.mirrors and recipe.writes_remotely:
                 for urn in vanished_entities(pipeline.log(), expected):
                     result.report.warn("Copied earlier, and since deleted at the source", urn)
@@ -80,12 +78,10 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
     return verification
 
 
-def _collect(
-    pipeline: Pipeline, differences: Iterable[Difference], verification: Verification
-) -> None:
+def _collect(pipeline: Pipeline, found: Iterable[Difference], verification: Verification) -> None:
     verification.full_list = pipeline.store.folder / "verify" / f"{pipeline.recipe.slug}.jsonl"
     with replacing(verification.full_list) as file:
-        for kind, urn, aspect, row in differences:
+        for kind, urn, aspect, row in found:
             file.write(msgspec.json.encode({"kind": kind, "urn": urn, "aspect": aspect}) + b"\n")
             verification.counts[kind, entity_type(urn), aspect] += 1
             if len(verification.examples[kind]) < EXAMPLES_KEPT:

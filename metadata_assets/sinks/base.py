@@ -83,6 +83,7 @@ class Backlog(Protocol):
 
 
 Recall = Callable[[Iterable[str]], dict[str, str]]  # as `Backlog.notes`
+UrnFilter = Callable[[list[str]], list[str]]
 
 ConfigT = TypeVar("ConfigT", bound=Options)
 
@@ -118,6 +119,12 @@ class Sink(ABC, Generic[ConfigT]):
     @abstractmethod
     def compare(self, expected: LogView, merges: bool, report: Report) -> Iterator[Difference]:
         """Read the destination back. If `merges`, what people added is no difference."""
+
+    def extra_entities(
+        self, source_types: Iterable[str], unknown_among: UrnFilter, report: Report
+    ) -> Iterator[Difference]:
+        """The aspects of live entities that the source lacks, unless `compare` gives them."""
+        return iter(())
 
     def remembering(self, recall: Recall) -> Self:
         """A sink whose `compare` can consult the notes that its receipts left."""

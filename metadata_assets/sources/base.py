@@ -195,6 +195,11 @@ class Source(ABC, Generic[ConfigT]):
         return None
 
     @property
+    def is_whole_catalog(self) -> bool:
+        """Whether a destination should have no other entity that `selects` allows."""
+        return False
+
+    @property
     def keeps_history(self) -> bool:
         """Whether a destination should receive superseded values too."""
         return False

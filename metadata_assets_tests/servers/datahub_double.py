@@ -44,6 +44,7 @@ class DataHubDouble(HttpDouble):
         self.skipped = []  # URNs of proposals that were dropped with a 200
         self._events = defaultdict(dict)
         self._names = defaultdict(dict)  # urn: names of its aspects, as an ordered set
+        self._scrolls = {}
         self._lock = threading.RLock()
 
     @property
@@ -268,19 +269,22 @@ class DataHubDouble(HttpDouble):
         ]
         return {"start": 0, "count": len(entities), "total": len(entities), "entities": entities}
 
-    def _search(self, include_removed):
+    def _search(self, include_removed, prefix=""):
         return [
             urn
-            for urn in sorted(self._names)
+            for urn in sorted(urn for urn in self._names if urn.startswith(prefix))
             if include_removed or not self.aspects.get((urn, "status"), {}).get("removed")
         ]
 
     def _scroll_entities(self, request, entity_type):
-        urns = self._search(request.param("includeSoftDelete") == "true")
-        urns = [urn for urn in urns if rules.type_of(urn) == entity_type]
+        scroll = request.param("includeSoftDelete") == "true", f"urn:li:{entity_type}:"
+        if not request.param("scrollId"):  # later pages are of the same point in time
+            self._scrolls[scroll] = self._search(*scroll)
+        urns = self._scrolls[scroll]
         page, scroll_id = _page(urns, request.param("count", 10), request.param("scrollId"))
         with_system_metadata = request.param("systemMetadata") == "true"
-        entities = [{"urn": urn, **self._entity(urn, (), with_system_metadata)} for urn in page]
+        names = request.param("aspects", "").replace(",", " ").split()
+        entities = [{"urn": urn, **self._entity(urn, names, with_system_metadata)} for urn in page]
         return {"entities": entities} | ({"scrollId": scroll_id} if scroll_id else {})
 
     def _graphql(self, request):

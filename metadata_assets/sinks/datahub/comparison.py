@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
+from metadata_assets.model.urns import key_aspect
 from metadata_assets.sinks.datahub.patches import PATCHED_ASPECTS, holds_our_items
 from metadata_assets.sinks.datahub.screening import MALFORMED
-from metadata_assets.sinks.datahub.writes import key_aspect
 
 _COMPUTED_FIELDS = {"ownership": "ownerTypes", "versionProperties": "isLatest"}
 _DEFAULT_ASPECTS = frozenset({"browsePaths", "browsePathsV2", "dataPlatformInstance"})

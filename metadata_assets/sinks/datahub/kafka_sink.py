@@ -1,6 +1,6 @@
 """The `datahub-kafka` sink."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -10,7 +10,7 @@ from metadata_assets.common.report import Report
 from metadata_assets.common.schema_registry import Schema
 from metadata_assets.model.batch import BATCH_ROWS
 from metadata_assets.model.log_view import LogView
-from metadata_assets.sinks.base import Backlog, Difference, Receipt, Sink
+from metadata_assets.sinks.base import Backlog, Difference, Receipt, Sink, UrnFilter
 from metadata_assets.sinks.datahub.dispatch import Dispatcher
 from metadata_assets.sinks.datahub.kafka_config import KafkaSinkConfig
 from metadata_assets.sinks.datahub.prerequisites import is_ordinary, prerequisite_stages
@@ -80,15 +80,23 @@ class KafkaSink(Sink[KafkaSinkConfig]):
             yield dispatcher.receipt(backlog.end_row)
 
     def compare(self, expected: LogView, merges: bool, report: Report) -> Iterator[Difference]:
+        return self._reader().compare(expected, merges, report)
+
+    def extra_entities(
+        self, source_types: Iterable[str], unknown_among: UrnFilter, report: Report
+    ) -> Iterator[Difference]:
+        return self._reader().extra_entities(source_types, unknown_among, report)
+
+    def link(self, urn: str) -> str | None:
+        return self._rest.link(urn) if self._rest else None
+
+    def _reader(self) -> RestSink:
         if self._rest is None:
             raise IngestError(
                 "Kafka cannot say what DataHub has stored. Add rest_fallback to the sink, with "
                 "the destination's server and token, and verify reads it back through that."
             )
-        return self._rest.compare(expected, merges, report)
-
-    def link(self, urn: str) -> str | None:
-        return self._rest.link(urn) if self._rest else None
+        return self._rest
 
     def _schema(self) -> Schema:
         from metadata_assets.sinks.datahub.kafka_writer import proposal_schema

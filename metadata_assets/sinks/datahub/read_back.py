@@ -17,18 +17,12 @@ from metadata_assets.common.concurrency import in_order
 from metadata_assets.common.report import Report
 from metadata_assets.model.batch import PATCH, is_among, is_timeseries
 from metadata_assets.model.log_view import LogView
-from metadata_assets.model.urns import entity_type
+from metadata_assets.model.urns import entity_type, key_aspect
 from metadata_assets.sinks.base import Difference
 from metadata_assets.sinks.datahub.comparison import is_held, is_server_made
 from metadata_assets.sinks.datahub.rest_reader import RestReader
 from metadata_assets.sinks.datahub.urn_rules import unusual_urns, urn_problem
-from metadata_assets.sinks.datahub.writes import (
-    CREATE,
-    CREATE_ENTITY,
-    DELETE,
-    event_identity,
-    key_aspect,
-)
+from metadata_assets.sinks.datahub.writes import CREATE, CREATE_ENTITY, DELETE, event_identity
 
 ENTITIES_PER_REQUEST = 200
 

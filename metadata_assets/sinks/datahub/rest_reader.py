@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 from requests import Response
 
+from metadata_assets.common.entity_listing import Listing, pages_of_urns
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
 from metadata_assets.model.urns import entity_type
@@ -90,6 +91,17 @@ class RestReader:
             }
             for entity in _decoded(response, list[dict[str, _Envelope | str | None]])
         }
+
+    def live_urns(self, kind: str) -> Iterator[list[str]]:
+        def fetch(params: dict[str, str]) -> Listing:
+            path = f"/openapi/v3/entity/{quote(kind, safe='')}"
+            response = self._client.request("GET", path, params=params)
+            # Every server knows datasets, and an older one lacks some other types.
+            if response.status_code in (400, 404) and kind != "dataset":
+                return Listing([])
+            return _decoded(response, Listing)
+
+        return pages_of_urns(kind, fetch, soft_deleted_too=False)
 
     def events(self, urn: str, aspect: str, start_ms: int, end_ms: int) -> Iterator[bytes]:
         """Events within the inclusive bounds, newest first. Some may come twice."""

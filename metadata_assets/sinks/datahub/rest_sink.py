@@ -1,6 +1,6 @@
 """The `datahub-rest` sink."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -11,9 +11,10 @@ from metadata_assets.common.http import HttpClient, public_url
 from metadata_assets.common.report import Report
 from metadata_assets.model.log_view import LogView
 from metadata_assets.model.urns import entity_type
-from metadata_assets.sinks.base import Backlog, Difference, Receipt, Sink
+from metadata_assets.sinks.base import Backlog, Difference, Receipt, Sink, UrnFilter
 from metadata_assets.sinks.datahub.config import RestSinkConfig
 from metadata_assets.sinks.datahub.dispatch import Dispatcher
+from metadata_assets.sinks.datahub.extra_entities import extra_entities
 from metadata_assets.sinks.datahub.outage import OutageWatch
 from metadata_assets.sinks.datahub.prerequisites import is_ordinary, prerequisite_stages
 from metadata_assets.sinks.datahub.read_back import ReadBack
@@ -80,6 +81,12 @@ class RestSink(Sink[RestSinkConfig]):
             reader.server_version()
             read_back = ReadBack(reader, expected, report, merges=merges, threads=threads)
             yield from read_back.differences()
+
+    def extra_entities(
+        self, source_types: Iterable[str], unknown_among: UrnFilter, report: Report
+    ) -> Iterator[Difference]:
+        with closing(self._connect()) as client:
+            yield from extra_entities(RestReader(client), source_types, unknown_among, report)
 
     def link(self, urn: str) -> str | None:
         server = self.address()

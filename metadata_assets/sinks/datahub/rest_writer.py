@@ -10,12 +10,12 @@ from requests import Response
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, UnreachableError, public_url
-from metadata_assets.model.urns import entity_type
+from metadata_assets.model.urns import entity_type, key_aspect
 from metadata_assets.sinks.base import Refusal
 from metadata_assets.sinks.datahub.outage import OutageWatch
 from metadata_assets.sinks.datahub.rest_reader import JSON, explanation, failure
 from metadata_assets.sinks.datahub.screening import refusal
-from metadata_assets.sinks.datahub.writes import DELETE, HEADERS, Write, key_aspect
+from metadata_assets.sinks.datahub.writes import DELETE, HEADERS, Write
 
 MAX_VALUE_BYTES = 16_000_000
 MAX_QUEUED_VALUE_BYTES = 5 << 20

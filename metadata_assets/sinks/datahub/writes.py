@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from metadata_assets.model.batch import PATCH
-from metadata_assets.model.urns import entity_type
 
 CREATE = "CREATE"
 CREATE_ENTITY = "CREATE_ENTITY"
@@ -53,8 +52,3 @@ def event_identity(value: str | bytes) -> EventIdentity | None:
         return _decode_identity(value)
     except (msgspec.DecodeError, RecursionError):
         return None
-
-
-def key_aspect(urn: str) -> str:
-    kind = entity_type(urn)
-    return "corpUserKey" if kind == "corpuser" else f"{kind}Key"

@@ -9,28 +9,14 @@ from urllib.parse import quote
 import msgspec
 
 from metadata_assets.common.datahub_api import DataHubApi
+from metadata_assets.common.entity_listing import Listing, pages_of_urns
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.urns import entity_type
-from metadata_assets.sources.datahub.rows import Row, is_removal
+from metadata_assets.sources.datahub.rows import Row
 
-URNS_PER_LISTING = 1_000
 URNS_PER_REQUEST = 100
-
-# DataHub's own. The API lists them only to administrators, and an older server lacks some.
-ENTITY_TYPES = """
-    dataset agentSkill aiAgent api application assertion businessAttribute chart container
-    corpGroup corpuser dashboard dataContract dataFlow dataHubAccessToken dataHubAction
-    dataHubConnection dataHubExecutionRequest dataHubFile dataHubIngestionSource
-    dataHubOpenAPISchema dataHubPageModule dataHubPageTemplate dataHubPersona dataHubPolicy
-    dataHubRetention dataHubRole dataHubSecret dataHubStepState dataHubUpgrade dataHubView dataJob
-    dataPlatform dataPlatformInstance dataProcess dataProcessInstance dataProduct dataType document
-    domain entityType erModelRelationship form globalSettings glossaryNode glossaryTerm incident
-    inviteToken lifecycleStageType metric mlFeature mlFeatureTable mlModel mlModelDeployment
-    mlModelGroup mlPrimaryKey notebook ownershipType platformResource post query repository role
-    schemaField searchTemplate semanticModel service structuredProperty tag telemetry test
-    versionSet
-""".split()  # noqa: SIM905
 
 T = TypeVar("T")
 
@@ -39,15 +25,6 @@ class RefusalError(IngestError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-
-
-class _Listed(msgspec.Struct):
-    urn: str
-
-
-class _Listing(msgspec.Struct, rename="camel"):
-    entities: list[_Listed]
-    scroll_id: str | None = None
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -66,17 +43,10 @@ class EntityApi:
         return self._api.connect(self._workers + 1)
 
     def urns_of(self, kind: str) -> Iterator[list[str]]:
-        """Pages from the search index, which lags behind the database."""
-        key_aspect = "corpUserKey" if kind == "corpuser" else f"{kind}Key"
-        params = {"count": URNS_PER_LISTING, "includeSoftDelete": "true", "aspects": key_aspect}
-        while True:
-            listing = self._call("GET", kind, _Listing, params=params)
-            yield [entity.urn for entity in listing.entities]
-            if not listing.scroll_id:
-                return
-            if listing.scroll_id == params.get("scrollId") and not listing.entities:
-                return
-            params["scrollId"] = listing.scroll_id
+        def fetch(params: dict[str, str]) -> Listing:
+            return self._call("GET", kind, Listing, params=params)
+
+        return pages_of_urns(kind, fetch, soft_deleted_too=True)
 
     def rows_of(self, urns: Sequence[str], *aspects: str) -> list[Row]:
         """The named aspects, or all, of entities of one type."""

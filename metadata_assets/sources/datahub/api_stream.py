@@ -8,6 +8,8 @@ from functools import partial
 
 import pyarrow.compute as pc
 
+from metadata_assets.common.entity_listing import ENTITY_TYPES
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.sources.base import (
     Json,
     Poll,
@@ -17,12 +19,12 @@ from metadata_assets.sources.base import (
     Unreadable,
     Window,
 )
-from metadata_assets.sources.datahub.api import ENTITY_TYPES, EntityApi, RefusalError, in_requests
+from metadata_assets.sources.datahub.api import EntityApi, RefusalError, in_requests
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
 from metadata_assets.sources.datahub.copying import rows_to_copy
 from metadata_assets.sources.datahub.filters import AspectFilter
 from metadata_assets.sources.datahub.reconciliation import PassSchedule
-from metadata_assets.sources.datahub.rows import Row, is_removal, to_chunks
+from metadata_assets.sources.datahub.rows import Row, to_chunks
 
 
 @dataclass(frozen=True)

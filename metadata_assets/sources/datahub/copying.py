@@ -6,10 +6,11 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.sources.base import ReadContext
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
 from metadata_assets.sources.datahub.filters import AspectFilter
-from metadata_assets.sources.datahub.rows import REMOVED, Row, is_removal
+from metadata_assets.sources.datahub.rows import REMOVED, Row
 
 
 class Entities(Protocol):

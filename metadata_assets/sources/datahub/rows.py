@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from metadata_assets.common.report import Report
-from metadata_assets.model.aspects import Status
 from metadata_assets.model.batch import make_batch
 from metadata_assets.sources.base import Chunk, Reading, Unread, Unreadable
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
@@ -29,14 +28,6 @@ class _Field(msgspec.Struct, rename="camel"):
 
 
 _check_syntax = msgspec.json.Decoder(_AnyObject).decode
-_decode_status = msgspec.json.Decoder(Status).decode
-
-
-def is_removal(status: str | None) -> bool:
-    try:
-        return _decode_status(status or "").removed
-    except (msgspec.DecodeError, RecursionError):
-        return False
 
 
 def to_chunks(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) -> Reading:

@@ -122,6 +122,10 @@ class DataHubSource(Source[DataHubSourceConfig]):
         return self.filter.allows(batch["urn"], pc.if_else(is_status, "", batch["aspect"]))
 
     @property
+    def is_whole_catalog(self) -> bool:
+        return bool(self._table or self._api)
+
+    @property
     def keeps_history(self) -> bool:
         return self.config.include_all_versions
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.batch import BATCH_BYTES, BATCH_ROWS
 from metadata_assets.sources.datahub.config import DatabaseConnection, DataHubSourceConfig
 from metadata_assets.sources.datahub.database import Database
-from metadata_assets.sources.datahub.rows import Row, is_removal
+from metadata_assets.sources.datahub.rows import Row
 
 MINUTE = 60_000_000
 FETCH_ROWS = 1_000

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.batch import BATCH_BYTES
 from metadata_assets.sources.base import ReadContext, Reading, Unreadable
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
 from metadata_assets.sources.datahub.copying import rows_to_copy
-from metadata_assets.sources.datahub.rows import Row, is_removal, to_chunks
+from metadata_assets.sources.datahub.rows import Row, to_chunks
 from metadata_assets.sources.datahub.table import AspectTable
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from metadata_assets.common import entity_listing
 from metadata_assets.pipeline.checking import check
-from metadata_assets.sources.datahub import api
 from metadata_assets_tests.running import sync, write_recipe
 from metadata_assets_tests.servers.aspect_table_migration import NOTE, REMOVED, dataset
 from metadata_assets_tests.servers.datahub_double import DataHubDouble
@@ -28,7 +28,7 @@ def pull(old, datahub, tmp_path):
 
 
 def test_everything_is_read_in_batches(old, datahub, pull, monkeypatch):
-    monkeypatch.setattr(api, "URNS_PER_LISTING", 200)
+    monkeypatch.setattr(entity_listing, "URNS_PER_LISTING", 200)
     for number in range(450):
         old.put(dataset(number), NOTE, {"n": number})
     old.put(A, "status", REMOVED, {"lastObserved": 7})
