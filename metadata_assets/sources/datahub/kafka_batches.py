@@ -32,6 +32,7 @@ class Batcher:
         report: Report,
     ) -> None:
         self.report = report
+        self.left_out: set[str] = set()  # soft-deleted entities whose events were dropped
         self._config = config
         self._decode = decode
         self._soft_deleted = soft_deleted
@@ -63,7 +64,8 @@ class Batcher:
         batch = batch.filter(self._filter.allows(batch["urn"], batch["aspect"], self.report))
         if len(batch) and not self._config.include_soft_deleted_entities:
             urns = pc.unique(batch["urn"]).to_pylist()
-            deleted = is_among(batch["urn"], self._soft_deleted(urns))
+            self.left_out |= (deleted_urns := self._soft_deleted(urns))
+            deleted = is_among(batch["urn"], deleted_urns)
             self.report.count("events of soft-deleted entities left out", deleted.true_count)
             batch = batch.filter(pc.invert(deleted))
         return batch

@@ -3,11 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.kafka import KafkaConnection, Offsets, Topic, TopicState
 from metadata_assets.common.report import Report
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.batch import make_batch
+from metadata_assets.model.log_view import LogView
+from metadata_assets.model.urns import key_aspect
 from metadata_assets.sources.base import (
     Chunk,
     Json,
@@ -30,8 +34,10 @@ from metadata_assets.sources.datahub.kafka_windows import (
     first_unread,
     furthest,
     gaps,
+    left_out_of,
     span_of,
     to_json,
+    to_position,
 )
 
 REREAD_STRETCH = 10_000  # offsets; messages set aside within one are fetched together
@@ -65,7 +71,10 @@ class TimeseriesStream(Stream):
                 report.fail(str(error))
 
     def plan(self, windows: Sequence[Window], context: ReadContext) -> Sequence[Window]:
-        return kafka_windows.plan(windows, self._topic.state())
+        state = self._topic.state()
+        again = {w.key: w for w in self._owed_to_restored(windows, state, context.log)}
+        planned = again | {window.key: window for window in kafka_windows.plan(windows, state)}
+        return [replace(w, position=None) if w.key in again else w for w in planned.values()]
 
     def poll(self, windows: Sequence[Window], context: ReadContext, cursor: Json) -> Poll:
         state = self._topic.state()
@@ -75,6 +84,8 @@ class TimeseriesStream(Stream):
             return Poll(True, f"{state.name} is not the topic that was read before.")
         if lag := count(last.end, state.end):
             return Poll(True, f"{state.name} is {lag:,} offsets ahead.")
+        if self._owed_to_restored(windows, state, context.log):
+            return Poll(True, "An entity whose events were left out has been restored.")
         return Poll(False, f"{state.name} has nothing new.")
 
     def read(self, window: Window, context: ReadContext) -> Reading:
@@ -84,6 +95,7 @@ class TimeseriesStream(Stream):
             return
         position = furthest(span.start, window.position)
         batcher = self._batcher(context.report)
+        batcher.left_out.update(left_out_of(window))
         moved = False
         while count(position, span.end):
             first = self._first_offsets(span)
@@ -97,7 +109,7 @@ class TimeseriesStream(Stream):
                 break
             except OffsetsMovedError:  # retention may have overtaken us
                 moved = True
-        yield Chunk(batcher.take(), to_json(span.end))
+        yield Chunk(batcher.take(), to_position(span.end, batcher.left_out))
 
     def reread(self, records: Sequence[Unreadable], context: ReadContext) -> Reading:
         state = self._topic.state()
@@ -120,6 +132,16 @@ class TimeseriesStream(Stream):
             yield from wanted.values()
             yield Chunk(batcher.take())
 
+    def _owed_to_restored(
+        self, windows: Sequence[Window], state: TopicState, log: LogView
+    ) -> list[Window]:
+        """The windows that left out events of an entity that is no longer soft-deleted."""
+        readable = [w for w in windows if not span_of(w).gone and span_of(w).is_of(state)]
+        live = _live_in(log, {urn for window in readable for urn in left_out_of(window)})
+        # The log may not have heard of a deletion yet, so the source has the last word.
+        restored = live - self._soft_deleted(live)
+        return [window for window in readable if not restored.isdisjoint(left_out_of(window))]
+
     def _read_on(self, span: Span, position: Offsets, unread: Offsets, batcher: Batcher) -> Reading:
         """Advances `position` as it goes."""
         label = _label(span.topic, span.topic_id)
@@ -130,7 +152,7 @@ class TimeseriesStream(Stream):
                 yield from self._undecodable(error, partition, offset, label, batcher)
             position[partition] = offset + 1
             if batcher.is_full:
-                yield Chunk(batcher.take(), to_json(position))
+                yield Chunk(batcher.take(), to_position(position, batcher.left_out))
 
     def _first_offsets(self, span: Span) -> Offsets:
         state = self._topic.state(patient=True)
@@ -164,6 +186,12 @@ class TimeseriesStream(Stream):
     def _try_registry(self, report: Report) -> None:
         registry = self._connection.registry(self._topic.name)
         report.note("Schema registry", f"{registry.address} serves schema {registry.latest().id}")
+
+
+def _live_in(log: LogView, urns: set[str]) -> set[str]:
+    statuses = log.latest((urn, "status") for urn in urns)
+    keys = log.change_times((urn, key_aspect(urn)) for urn in urns)
+    return {urn for urn, _ in (*statuses, *keys) if not is_removal(statuses.get((urn, "status")))}
 
 
 def _label(topic: str, topic_id: str) -> str:

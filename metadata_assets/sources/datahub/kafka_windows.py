@@ -1,6 +1,6 @@
 """Cutting a topic into windows, each a range of offsets in every Kafka partition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +14,8 @@ SMALLEST_WINDOW = 100_000  # offsets
 # A window holds this share of all offsets so far, so their number grows as a logarithm.
 WINDOWS_AT_FIRST = 10
 PARTITIONS_IN_KEY = 4
+# Beside the offsets in a position: the soft-deleted entities whose events the window left out.
+LEFT_OUT = "left out"
 
 
 class Span(msgspec.Struct, frozen=True):
@@ -61,6 +63,14 @@ def to_json(value: Span | Offsets) -> Json:
     return converted
 
 
+def to_position(offsets: Offsets, left_out: Set[str]) -> Json:
+    return to_json(offsets) | ({LEFT_OUT: sorted(left_out)} if left_out else {})
+
+
+def left_out_of(window: Window) -> list[str]:
+    return list((window.position or {}).get(LEFT_OUT, ()))
+
+
 def count(start: Offsets, end: Offsets) -> int:
     return sum(max(offset - start.get(partition, 0), 0) for partition, offset in end.items())
 
@@ -69,7 +79,8 @@ def furthest(*positions: Offsets | Json | None) -> Offsets:
     merged: Offsets = {}
     for position in filter(None, positions):
         for partition, offset in position.items():
-            merged[int(partition)] = max(offset, merged.get(int(partition), 0))
+            if partition != LEFT_OUT:
+                merged[int(partition)] = max(offset, merged.get(int(partition), 0))
     return merged
 
 

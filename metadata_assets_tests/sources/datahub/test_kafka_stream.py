@@ -1,8 +1,6 @@
 """Reading a topic. These run on the real broker or, on a bare machine, on the mock cluster."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException
@@ -14,6 +12,7 @@ from metadata_assets.pipeline.planning import find_need, plan
 from metadata_assets.pipeline.verification import verify
 from metadata_assets.sources.datahub import kafka_windows
 from metadata_assets_tests.running import command, open_pipeline, sync
+from metadata_assets_tests.servers.aspect_table_migration import LIVE, REMOVED, on_sqlite
 from metadata_assets_tests.servers.http_double import Reply
 from metadata_assets_tests.servers.kafka_change_log import ChangeLog, numbers, profile, table
 from metadata_assets_tests.servers.kafka_schemas import NEWER_CHANGE_LOG, change
@@ -139,35 +138,38 @@ def test_system_metadata_follows_the_recipe(log, preserved):
     assert (json.loads(row.system_metadata)["lastObserved"] == 42) is preserved
 
 
-def test_events_follow_the_database_and_skip_soft_deleted_entities(log, tmp_path, datahub):
-    with closing(sqlite3.connect(tmp_path / "source.db")) as database, database:
-        database.execute(
-            "CREATE TABLE metadata_aspect_v2 "
-            "(urn, aspect, version, metadata, systemmetadata, createdon, createdby)"
-        )
-        database.executemany(
-            "INSERT INTO metadata_aspect_v2 "
-            "VALUES (?, 'status', 0, ?, NULL, '2024-01-01 00:00:00.000000', 'me')",
-            [(table("orders"), '{"removed":false}'), (table("old"), '{"removed":true}')],
-        )
-    log.write(1, profile(2, table("old")))
-    connection = {"sqlalchemy_uri": f"sqlite:///{tmp_path / 'source.db'}"}
+@on_sqlite
+@pytest.mark.parametrize("restored_by", ["a new status", "a rollback"])
+def test_events_follow_the_database_and_wait_while_their_entity_is_soft_deleted(
+    log, aspect_table, datahub, small_windows, restored_by
+):
+    aspect_table.write(table("orders"), "status", LIVE)
+    for name in ("old", "older"):
+        aspect_table.write(table(name), "datasetKey", {})
+        aspect_table.write(table(name), "status", REMOVED)
+    log.write(1, profile(2, table("old")), 3, 4, profile(5, table("older")), 6, 7, 8)
+    log.write(profile(9, table("old")))
+    options = aspect_table.config(include_soft_deleted_entities=False, reconcile_interval_hours=0)
+    pipeline = open_pipeline(log.recipe(sink=datahub.sink, **options))
+    sync(pipeline)
+    log.write(10)
+    assert [row.aspect for row in sync(pipeline).current()] == ["status"] + 7 * ["datasetProfile"]
+    assert find_need(pipeline, {}).stream is None
 
-    options = {"database_connection": connection, "include_soft_deleted_entities": False}
-    synced = sync(log.recipe(sink=datahub.sink, **options))
+    if restored_by == "a new status":
+        aspect_table.write(table("old"), "status", LIVE)
+    else:
+        aspect_table.roll_back(table("old"), "status")
+    for name in ("aspects", "reconciliation"):
+        extract(pipeline, pipeline.streams[name])
+    assert "has been restored" in find_need(pipeline, {}).reason
+    restored = sync(pipeline)
 
-    assert not synced.problems
-    assert [(row.urn, row.aspect) for row in synced.current()] == [
-        (table("orders"), "status"),
-        (table("orders"), "datasetProfile"),
-    ]
-
-    with closing(sqlite3.connect(tmp_path / "source.db")) as database, database:
-        database.execute("""UPDATE metadata_aspect_v2 SET metadata = '{"removed":false}'""")
-    restored = verify(sync(synced.pipeline).pipeline, repair=True)
-    assert restored.counts == {("missing", "dataset", "datasetProfile"): 1}
-    assert sync(synced.pipeline).sent == 1
-    assert len(datahub.timeseries[table("old"), "datasetProfile"]) == 1
+    assert (restored.problems, restored.set_aside) == ("", [])
+    assert (len(restored.readings[-1].windows), restored.logged) == (2, 2)
+    assert len(datahub.timeseries[table("old"), "datasetProfile"]) == 2
+    assert find_need(pipeline, {}).stream is None
+    assert verify(pipeline).matches
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 0, 1), (1, 0, 2, 0), (2, 1, 0)])
