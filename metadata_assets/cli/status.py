@@ -37,5 +37,7 @@ def stored_status(store: Store, name: str, destination: str | None, *, dismiss: 
         when = f"{datetime.fromtimestamp(outcome.at, UTC):%Y-%m-%d %H:%M:%S} UTC"
         style = "red" if outcome.failures_in_a_row else ""
         say(f"{when}  {outcome.step}: {outcome.summary}", style, 1)
+    if status.dismissed:
+        say(f"Dismissed, and no longer retried: {status.dismissed:,}", "yellow", 1)
     show_set_aside(status.set_aside, everything=True)
     return not (status.set_aside or status.failures)

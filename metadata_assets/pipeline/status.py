@@ -18,6 +18,7 @@ class Status:
     windows: int
     unread_windows: int
     set_aside: list[SetAside]
+    dismissed: int
     outcomes: list[Outcome]
 
     @property
@@ -35,6 +36,7 @@ def recipe_status(store: Store, name: str, destination: str | None = None) -> St
     published = cursors[destination].next_row if destination in cursors else 0
     former_destinations = cursors.keys() - {destination}
     windows = state.select(tables.windows)
+    set_aside = [row for row in state.set_aside() if row.step not in former_destinations]
     return Status(
         recipe=name,
         source=record.identity,
@@ -43,11 +45,8 @@ def recipe_status(store: Store, name: str, destination: str | None = None) -> St
         unpublished_rows=record.end_row - published if destination else 0,
         windows=len(windows),
         unread_windows=sum(window["due"] for window in windows),
-        set_aside=[
-            row
-            for row in state.set_aside()
-            if row.status == "waiting" and row.step not in former_destinations
-        ],
+        set_aside=[row for row in set_aside if row.status == "waiting"],
+        dismissed=sum(row.status == "dismissed" for row in set_aside),
         outcomes=[o for o in state.outcomes().values() if o.step not in former_destinations],
     )
 

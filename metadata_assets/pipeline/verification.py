@@ -36,6 +36,8 @@ class Verification:
     examples: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     full_list: Path | None = None
     rows_to_repair: list[int] = field(default_factory=list)
+    # How many of those the destination has already refused, by the status of the refusal.
+    refused: Counter[str] = field(default_factory=Counter)
 
     @property
     def completed(self) -> bool:
@@ -43,8 +45,8 @@ class Verification:
 
     @property
     def matches(self) -> bool:
-        """Extras are reported, but a destination may have a life of its own."""
-        return self.completed and not self.rows_to_repair
+        """A destination may have a life of its own, and the user may have given up on a row."""
+        return self.completed and len(self.rows_to_repair) == self.refused["dismissed"]
 
 
 def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
@@ -66,9 +68,10 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
                 tell = result.report.warn if record.locator in dismissed else result.report.fail
                 tell("Could not be read", f"{record.locator}: {record.reason}")
             expected = fresh.log()
-            verification.compared = sum(map(len, expected.current(columns=["row"])))
             found = differences(pipeline, recipe.sink, expected, result.report)
             _collect(pipeline, found, verification)
+            verification.compared = sum(map(len, expected.current(columns=["row"])))
+            verification.refused = _refused(pipeline, expected, verification.rows_to_repair)
             if recipe.source.mirrors and recipe.writes_remotely:
                 for urn in vanished_entities(pipeline.log(), expected):
                     result.report.warn("Copied earlier, and since deleted at the source", urn)
@@ -83,11 +86,24 @@ def _collect(pipeline: Pipeline, found: Iterable[Difference], verification: Veri
     with replacing(verification.full_list) as file:
         for kind, urn, aspect, row in found:
             file.write(msgspec.json.encode({"kind": kind, "urn": urn, "aspect": aspect}) + b"\n")
-            verification.counts[kind, entity_type(urn), aspect] += 1
+            verification.counts[kind, entity_type(urn) or "(no URN)", aspect] += 1
             if len(verification.examples[kind]) < EXAMPLES_KEPT:
                 verification.examples[kind].append(f"{aspect} of {urn}")
             if row is not None:
                 verification.rows_to_repair.append(row)
+
+
+def _refused(pipeline: Pipeline, expected: Log, rows: list[int]) -> Counter[str]:
+    def values(log: Log, rows: Iterable[int]) -> Iterator[tuple[int, tuple[bytes, int]]]:
+        for batch in log.take(rows):
+            for row in batch.select(["row", "key", "digest"]).to_pylist():
+                yield row["row"], (row["key"], row["digest"])
+
+    records = pipeline.state.set_aside(pipeline.recipe.destination)
+    by_row = {int(record.locator): record.status for record in records}
+    statuses = {value: by_row[row] for row, value in values(pipeline.log(), by_row)}
+    differing = values(expected, rows if statuses else ())
+    return Counter(statuses[value] for _, value in differing if value in statuses)
 
 
 def _log_again(pipeline: Pipeline, expected: Log, rows: list[int], result: StepResult) -> None:

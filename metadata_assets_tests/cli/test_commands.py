@@ -41,7 +41,12 @@ def test_what_is_set_aside_fails_the_run_until_it_is_dismissed(recipe):
     code, output = invoke("status")
     assert (code, "\x1b" in output) == (1, False)
     assert r"status of urn:li:tag:[red]\x1b[2J␟" in output
+    code, output = invoke("verify", recipe)
+    assert (code, "Set aside: 1" in output, "--repair" in output) == (1, True, False)
     assert "Dismissed 1" in invoke("status", "recipe", "--dismiss")[1]
+    assert "no longer retried: 1" in invoke("status")[1]
+    code, output = invoke("verify", recipe)
+    assert (code, "Missing: 1" in output, "but for 1 that you" in output) == (0, True, True)
     assert (invoke("run", recipe)[0], invoke("status", recipe)[0]) == (0, 0)
 
 
@@ -66,6 +71,14 @@ def test_verify_finds_and_repairs_a_difference(recipe, datahub):
     code, output = invoke("verify", recipe)
     assert (code, "Different: 1" in output) == (1, True)
     assert (invoke("verify", recipe, "--repair")[0], invoke("verify", recipe)[0]) == (0, 0)
+
+
+def test_a_verify_that_stops_or_has_nothing_to_compare_claims_no_proof(recipe, datahub):
+    datahub.token = "another"
+    code, output = invoke("verify", recipe)
+    assert (code, "Could not compare" in output, "Compared" in output) == (1, True, False)
+    (recipe.parent / "in.json").write_text("[]")
+    assert "proves nothing" in invoke("verify", recipe)[1]
 
 
 def test_check_names_what_fails(recipe):

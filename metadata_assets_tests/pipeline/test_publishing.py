@@ -94,6 +94,15 @@ def test_a_dismissed_row_is_left_alone(pipeline, source, sink):
     assert (synced.sent, synced.set_aside) == (0, [])
 
 
+def test_verify_excuses_only_the_very_value_that_was_dismissed(pipeline, source):
+    source.items = entity("a", x="bad")
+    sync(pipeline)
+    pipeline.state.dismiss()
+    assert verify(pipeline).matches
+    source.items = entity("a", x="mended")
+    assert not verify(pipeline).matches
+
+
 def test_a_new_destination_gets_the_present_state_from_the_log_alone(pipeline, source):
     sync(pipeline)
     source.items = entity("a", x="2") + entity("b", x="1")
