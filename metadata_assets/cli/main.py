@@ -91,7 +91,9 @@ def run(
     from metadata_assets.cli.recipes import for_each_recipe
 
     if dry_run:
-        rehearse = partial(run.dry_run, resend=resend, fail_on_breaking=fail_on_breaking)
+        rehearse = partial(
+            run.dry_run, resend=resend, source_moved=source_moved, fail_on_breaking=fail_on_breaking
+        )
         raise typer.Exit(for_each_recipe(recipes, rehearse))
     if fail_on_breaking:
         raise RecipeError("--fail-on-breaking needs --dry-run: a real run publishes, and warns.")
@@ -139,6 +141,9 @@ def status(
     store = Store()
     names = store.recipe_names()
     if recipe and recipe not in names:
+        if not Path(recipe).exists():
+            known = f"These have run: {', '.join(names)}" if names else "None has run yet"
+            raise RecipeError(f"{recipe} is neither a file nor a recipe's name. {known}.")
         raise typer.Exit(for_each_recipe([Path(recipe)], partial(live_status, dismiss=dismiss)))
     if not names:
         say(f"No recipe has run yet. State is kept in {store.folder}.")

@@ -68,12 +68,14 @@ def run(
     return not (set_aside or any(result.failed for result in results))
 
 
-def dry_run(pipeline: Pipeline, *, resend: bool, fail_on_breaking: bool = False) -> bool:
-    if pipeline.state.record():
-        pipeline.record()
+def dry_run(
+    pipeline: Pipeline, *, resend: bool, source_moved: bool, fail_on_breaking: bool
+) -> bool:
     with (
         progress_bar(pipeline.recipe.name) as progress,
-        rehearse(replace(pipeline, progress=progress), resend=resend) as rehearsal,
+        rehearse(
+            replace(pipeline, progress=progress), resend=resend, source_moved=source_moved
+        ) as rehearsal,
     ):
         unreadable = [
             row for row in delivery(rehearsal.pipeline).set_aside if row.step in pipeline.streams

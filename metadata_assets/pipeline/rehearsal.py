@@ -20,11 +20,18 @@ class Rehearsal:
 
 @contextmanager
 def rehearse(
-    pipeline: Pipeline, choices: ReadChoices | None = None, *, resend: bool = False
+    pipeline: Pipeline,
+    choices: ReadChoices | None = None,
+    *,
+    resend: bool = False,
+    source_moved: bool = False,
 ) -> Iterator[Rehearsal]:
     # The lock keeps compaction away from the real segments, which the copy reads.
     with pipeline.lock("extraction"), pipeline.store.scratch(inherit=True) as store:
         scratch = replace(pipeline, store=store)
+        if source_moved:
+            scratch.accept_moved_source()
+        scratch.record()  # refuses a name that another source has taken
         readings = [extract(scratch, stream, choices) for stream in scratch.streams.values()]
         with guarded(scratch, scratch.recipe.destination or LOCAL_CATALOG) as would_send:
             if scratch.recipe.destination:

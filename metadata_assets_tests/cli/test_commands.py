@@ -94,4 +94,8 @@ def test_a_name_taken_by_another_source_is_a_usage_error(recipe):
     recipe.write_text(recipe.read_text().replace("in.json", "other.json"))
     code, output = invoke("run", recipe)
     assert (code, "--source-moved" in output) == (2, True)
+    code, output = invoke("run", recipe, "--source-moved", "--dry-run")
+    assert (code, "would send 0" in output) == (0, True)
+    assert invoke("run", recipe, "--dry-run")[0] == 2
     assert invoke("run", recipe, "--source-moved")[0] == 0
+    assert "These have run: recipe." in command("status", "recipy").stdout

@@ -70,7 +70,9 @@ class Screen:
                     else:
                         refusals.append(outcome)
             except MALFORMED as error:
-                refusals.append(refusal(write, f"The value is not a valid aspect ({error!r})."))
+                cause = f"it lacks the field {error}" if isinstance(error, KeyError) else error
+                reason = f"The value is not a valid aspect ({cause}). Mend it at the source."
+                refusals.append(refusal(write, reason))
         return writes, refusals
 
     def _rework(self, write: Write, previous_value: str | None) -> Iterator[Write | Refusal]:
