@@ -47,7 +47,7 @@ def consequences(
         return
     unseen = _unseen_aspects(log, sightings)
     present = _urns_among(log, unseen.keys(), sightings)
-    is_removed = _statuses(log, unseen)
+    is_removed = logged_statuses(log, unseen)
     source = pipeline.recipe.source
 
     for urn in sorted(present):
@@ -68,19 +68,6 @@ def consequences(
         yield from _removals(pipeline, owned, report)
         for urn in sorted(annotated):
             yield from _emptied(urn, unseen[urn])
-
-
-def vanished_entities(log: LogView, present: LogView) -> list[str]:
-    """The entities that are live in `log`, and of which a fresh reading holds no value."""
-
-    def urns_in(view: LogView) -> Iterator[str]:
-        for batch in view.current(where=lambda rows: pc.invert(is_event(rows)), columns=["urn"]):
-            yield from pc.unique(batch["urn"]).to_pylist()
-
-    held = set(map(hash, urns_in(present)))  # a fraction of the URNs' memory
-    gone = {urn for urn in urns_in(log) if hash(urn) not in held}
-    is_removed = _statuses(log, gone)
-    return sorted(urn for urn in gone if not is_removed.get(urn))
 
 
 def _report_left_behind(urn: str, aspects: Iterable[str], report: Report) -> None:
@@ -120,7 +107,7 @@ def _urns_among(log: LogView, urns: Set[str], sightings: Sightings | None = None
     }
 
 
-def _statuses(log: LogView, urns: Iterable[str]) -> dict[str, bool]:
+def logged_statuses(log: LogView, urns: Iterable[str]) -> dict[str, bool]:
     """Whether each entity is removed, for those that have a status."""
     latest = log.latest((urn, "status") for urn in urns)
     return {urn: is_removal(value) for (urn, _), value in latest.items()}
@@ -189,6 +176,6 @@ def _held_by_other_recipes(pipeline: Pipeline, urns: set[str]) -> set[str]:
         if is_neighbour and name != pipeline.recipe.name:
             log = store.log(name)
             theirs = _urns_among(log, urns) - state.notes(RELEASED).keys()
-            removed = _statuses(log, theirs)
+            removed = logged_statuses(log, theirs)
             held |= {urn for urn in theirs if not removed.get(urn)}
     return held

@@ -16,7 +16,6 @@ from metadata_assets.model.urns import entity_type
 from metadata_assets.pipeline.comparing import differences
 from metadata_assets.pipeline.extraction import extract
 from metadata_assets.pipeline.pipeline import Pipeline
-from metadata_assets.pipeline.removal import vanished_entities
 from metadata_assets.pipeline.steps import StepResult, guarded
 from metadata_assets.pipeline.windows import open_for_reading
 from metadata_assets.sinks.base import Difference
@@ -72,9 +71,6 @@ def verify(pipeline: Pipeline, *, repair: bool = False) -> Verification:
             _collect(pipeline, found, verification)
             verification.compared = sum(map(len, expected.current(columns=["row"])))
             verification.refused = _refused(pipeline, expected, verification.rows_to_repair)
-            if recipe.source.mirrors and recipe.writes_remotely:
-                for urn in vanished_entities(pipeline.log(), expected):
-                    result.report.warn("Copied earlier, and since deleted at the source", urn)
             if repair:
                 _log_again(pipeline, expected, verification.rows_to_repair, result)
         verification.steps.append(result)

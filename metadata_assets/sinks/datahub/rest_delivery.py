@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from metadata_assets.common.report import Report
+from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.batch import PATCH, UPSERT
 from metadata_assets.model.urns import entity_type
 from metadata_assets.sinks.base import Backlog, Refusal
@@ -47,8 +47,7 @@ class RestDelivery:
         return {
             urn
             for urn, aspects in held.items()
-            if DEFINITION in aspects
-            and not msgspec.json.decode(aspects.get("status", b"{}")).get("removed")
+            if DEFINITION in aspects and not is_removal(aspects.get("status"))
         }
 
     def send(self, writes: Sequence[Write], *, queued: bool) -> list[Refusal]:

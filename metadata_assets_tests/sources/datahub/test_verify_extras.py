@@ -48,6 +48,8 @@ def test_live_entities_that_the_source_lacks_are_extra(copied, datahub, monkeypa
         ("urn:li:tag:bare", "tagKey"),
     ]
     assert found.steps[-1].report.counts == {"entities that only the destination has": 3}
+    (vanished,) = found.steps[-1].report.warnings.values()
+    assert vanished.examples == [dataset("t4")]
     assert copied.sync().sent == 0
 
 
