@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metadata_assets.common.errors import IngestError
-from metadata_assets.model.batch import TIMESTAMP
+from metadata_assets.model.batch import TIMESTAMP, is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.store import tables, upkeep
@@ -48,7 +48,10 @@ def _stops(pipeline: Pipeline, log: Log) -> list[int]:
 
 
 def _still_owed(pipeline: Pipeline, log: Log) -> RowFilter:
-    """Refused rows with the values before them, and rows that wait for the filters to widen."""
+    """Refused rows with the values before them, rows that wait for the filters to widen, and the
+    events of a file, which is written whole from the log each time.
+    """
+    source, sink = pipeline.recipe.source, pipeline.recipe.sink
     destinations = pipeline.state.cursors()
     refused = log.take(int(r.locator) for r in pipeline.state.set_aside() if r.step in destinations)
     last_refused = {
@@ -64,7 +67,9 @@ def _still_owed(pipeline: Pipeline, log: Log) -> RowFilter:
     def is_owed(batch: pa.RecordBatch) -> pa.BooleanArray:
         limits = rows.take(pc.index_in(batch["key"], keys))
         owed = pc.less_equal(batch["row"], limits).fill_null(False)
-        selected = pipeline.recipe.source.selects(batch)
+        if sink and not sink.remote:
+            owed = pc.or_(owed, is_timeseries(batch))
+        selected = source.selects(batch)
         return owed if selected is None else pc.or_(owed, pc.invert(selected))
 
     return is_owed

@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from metadata_assets.model.batch import Proposal
 from metadata_assets.pipeline.compaction import DAY_SECONDS
 from metadata_assets.pipeline.extraction import extract
 from metadata_assets.pipeline.publishing import publish
+from metadata_assets.sinks.file.sink import FileSink, FileSinkConfig
 from metadata_assets_tests.pipeline.fakes import (
     MemorySink,
     MemorySource,
@@ -97,6 +99,16 @@ def test_a_filter_holds_back_only_its_own_rows(pipeline, pass_days):
     source.denied = []
     publish(pipeline)
     assert sink.held[urn("b"), "operation"] == "b"
+
+
+def test_a_file_keeps_its_old_events(tmp_path, pass_days):
+    file = tmp_path / "out.json"
+    pipeline = memory_pipeline(MemorySource(), FileSink(FileSinkConfig(filename=str(file))))
+    pipeline.recipe.source.items = [Proposal(urn("a"), "operation", '{"timestampMillis":1}')]
+    sync(pipeline)
+    pass_days(100)
+    write(pipeline, "1", "2")
+    assert [record["aspectName"] for record in json.loads(file.read_text())] == ["operation", "x"]
 
 
 def test_the_base_of_a_refused_value_is_kept(pipeline, pass_days):
