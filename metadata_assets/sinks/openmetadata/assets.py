@@ -70,9 +70,12 @@ def sync_assets(session: Session, homes: Iterable[str]) -> Checkpoints:
 
 def create_absent(session: Session, needed: Collection[str]) -> Checkpoints:
     """What lineage, a test or a run refers to may be later in the log, or not in it at all."""
+    session.find_together(needed)
     if session.config.create_missing and not session.read_only:
         found = session.at_once(Step.ASSET, needed, session.handle)
-        yield from sync_assets(session, sorted(set(needed) - found.keys()))
+        absent = sorted(set(needed) - found.keys())
+        yield from sync_assets(session, absent)
+        session.find_together(absent)
 
 
 def _sync_group(session: Session, homes: Collection[str]) -> Checkpoints:

@@ -64,7 +64,7 @@ class Client:
         return self.get(f"/{collection}/name/{segment(fqn)}", **params)
 
     def listing(self, collection: str, **params: object) -> Iterator[Json]:
-        params["limit"] = PAGE_SIZE
+        params.setdefault("limit", PAGE_SIZE)
         while True:
             page = self.send("GET", f"/{collection}", params=params)
             yield from page["data"]

@@ -3,8 +3,10 @@
 It walks listings instead of asking the search index, which lags behind a connector's writes.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from metadata_assets.common.errors import IngestError
@@ -15,6 +17,11 @@ from metadata_assets.sinks.openmetadata.fields import held_fields, walk
 from metadata_assets.sinks.openmetadata.names import child_fqn, entity_name
 from metadata_assets.sinks.openmetadata.once import Once
 from metadata_assets.sinks.openmetadata.places import DEFAULT, TABLE, Kind, Place
+
+# A schema's tables are read by the page if at least this many are wanted, and this share of them.
+MIN_TABLES_TO_LIST = 4
+MIN_SHARE_TO_LIST = 0.1
+WHOLE_TABLES_A_PAGE = 100
 
 
 class Listed(NamedTuple):
@@ -81,6 +88,7 @@ class Directory:
         self._listed: set[tuple[str, str | None]] = set()
         self._handles: dict[Place, Handle] = {}
         self._created: dict[Place, str] = {}
+        self._untouched: set[str] = set()  # FQNs of what we created, until their lineage is planned
 
     def read(self, place: Place) -> Json | None:
         """The entity as it is now. A soft-deleted one only if there is no other."""
@@ -97,6 +105,25 @@ class Directory:
             self.read(place)
         return self._handles.get(place)
 
+    def batched_reads(self, places: Iterable[Place]) -> list[Callable[[], None]]:
+        """Calls that spare `handle` a request for each table. They can run at once."""
+        by_schema = defaultdict(list)
+        for place in places:
+            is_unknown_table = place.kind is TABLE and place not in self._handles
+            if is_unknown_table and (schema := next(self._parents(place), None)):
+                by_schema[schema].append(place)
+        return [
+            partial(self._read_schema, schema, wanted)
+            for schema, wanted in by_schema.items()
+            if len(wanted) >= MIN_TABLES_TO_LIST
+        ]
+
+    def take_if_new(self, fqn: str) -> bool:
+        """True once for what we have just created, which has no lineage to read."""
+        is_new = fqn in self._untouched
+        self._untouched.discard(fqn)
+        return is_new
+
     def forget(self, place: Place) -> None:
         """Its fields, or whether it exists, are about to change."""
         self._handles.pop(place, None)
@@ -112,10 +139,25 @@ class Directory:
                 parent = self._ensure("databases", parent, database, {"service": parent})
                 parent = self._ensure("databaseSchemas", parent, place.schema, {"database": parent})
         self._created[place] = child_fqn(parent, place.name)
+        self._untouched.add(self._created[place])
         return parent
 
     def services(self, kind: Kind) -> list[Listed]:
         return self._listing(kind.services, None).live()
+
+    def _read_schema(self, schema: str, places: list[Place]) -> None:
+        names = self._listing(TABLE.collection, schema)
+        wanted = defaultdict(list)
+        for place in places:
+            listed = names.best(place.name)
+            if fqn := self._created.get(place) or (listed and listed.fqn):
+                wanted[fqn].append(place)
+        size = len({*wanted, *(table.fqn for table in names.live())})
+        if len(wanted) >= max(MIN_TABLES_TO_LIST, size * MIN_SHARE_TO_LIST):
+            asked = {"fields": "columns,dataModel", "limit": WHOLE_TABLES_A_PAGE}
+            for table in self._client.listing("tables", databaseSchema=schema, **asked):
+                for place in wanted.get(table["fullyQualifiedName"], ()):
+                    self._handles[place] = Handle.of(TABLE.type, table)
 
     def _candidates(self, place: Place) -> Iterator[Json | None]:
         def fetch(fqn: str) -> Json | None:

@@ -125,7 +125,9 @@ class _Inbound:
         if not (starts or claims.before or overrides):
             return
         path = f"/lineage/{end.type}/{end.id}"
-        reply = self.session.client.get(path, upstreamDepth=1, downstreamDepth=0) or {}
+        reply: Json = {}
+        if not self.session.directory.take_if_new(end.fqn):
+            reply = self.session.client.get(path, upstreamDepth=1, downstreamDepth=0) or {}
         types = {node["id"]: node["type"] for node in reply.get("nodes") or []}
         held = {
             edge["fromEntity"]: edge.get("lineageDetails") or {}

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
@@ -121,6 +122,15 @@ class Session:
     def handle(self, urn: str) -> Handle | None:
         place = self.places.of(urn)
         return self.directory.handle(place) if place else None
+
+    def find_together(self, urns: Iterable[str]) -> None:
+        """Only saves requests, so a refusal is left for `handle` to meet and pin on its entity."""
+        with suppress(RefusedError):
+            reads = self.directory.batched_reads(filter(None, map(self.places.of, urns)))
+            futures = [self._pool.submit(read) for read in reads]
+            wait(futures)
+            for future in futures:
+                future.result()
 
     def needed(self, step: Step, urn: str, other: str) -> Handle | None:
         """The table, topic or pipeline `other`, without which `urn` is incomplete."""

@@ -45,6 +45,16 @@ def edges(double):
     }
 
 
+def assert_settles(recipe, double):
+    run = sync(recipe)
+    assert not (run.problems or run.set_aside)
+    double.requests.clear()
+    # A resend plans every entity again, which is a harder test than a run with nothing new.
+    assert sync(recipe, resend=True).sent == run.sent
+    assert not double.writes
+    return run
+
+
 def workflow(url, location, service=SERVICE, **options):
     """A file as OpenMetadata's own documentation shows it."""
     server = {

@@ -10,6 +10,7 @@ from metadata_assets.pipeline.verification import verify
 from metadata_assets_tests.running import sync, write_recipe
 from metadata_assets_tests.servers.support import CORPUS, corpus, tool
 from metadata_assets_tests.sinks.openmetadata import support
+from metadata_assets_tests.sinks.openmetadata.support import assert_settles
 from metadata_assets_tests.sources.dbt.parity import unpack
 from metadata_assets_tests.sources.pulsar import support as pulsar_support
 
@@ -47,16 +48,6 @@ import json, pkgutil, sys
 for model, body in json.load(sys.stdin):
     pkgutil.resolve_name("metadata.generated.schema." + model).model_validate(body)
 """
-
-
-def assert_settles(recipe, double):
-    run = sync(recipe)
-    assert not (run.problems or run.set_aside)
-    double.requests.clear()
-    # A resend plans every entity again, which is a harder test than a run with nothing new.
-    assert sync(recipe, resend=True).sent == run.sent
-    assert not double.writes
-    return run
 
 
 @pytest.mark.slow

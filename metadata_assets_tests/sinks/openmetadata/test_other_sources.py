@@ -7,7 +7,7 @@ from metadata_assets.pipeline.verification import verify
 from metadata_assets.recipes.loading import load_recipe
 from metadata_assets.sinks.openmetadata.fields import walk
 from metadata_assets_tests.running import sync, write_recipe
-from metadata_assets_tests.sinks.openmetadata.support import edges
+from metadata_assets_tests.sinks.openmetadata.support import assert_settles, edges
 from metadata_assets_tests.sources.dbt import samples as dbt
 from metadata_assets_tests.sources.lakeflow import samples as lakeflow
 from metadata_assets_tests.sources.pulsar import support as topics
@@ -84,6 +84,49 @@ def test_a_pipeline_brings_its_runs_and_lineage(tmp_path, workspace, openmetadat
     publish(recipe)
     assert list(edges(openmetadata)) == [("Orders", "orders")]
     assert len(only(openmetadata, "pipelines")["tasks"]) == 1
+
+
+def test_a_second_run_of_pulsar_or_lakeflow_writes_nothing(
+    tmp_path, pulsar, workspace, openmetadata
+):
+    pulsar.create("orders", topics.ORDER, partitions=2)
+    pulsar.create("non-persistent://shop/eu/ticks")
+    live = workspace.add_pipeline(lakeflow.pipeline(lakeflow.table()))
+    workspace.add_update(live, "COMPLETED")
+    sink = openmetadata.sink()
+
+    assert_settles(topics.recipe(tmp_path, pulsar, sink), openmetadata)
+    assert_settles(write_recipe(tmp_path, "lakeflow", workspace.config, sink, "flow"), openmetadata)
+
+
+def test_many_table_pairs_take_no_read_for_each_table(tmp_path, openmetadata):
+    names = [f"T{number}" for number in range(40)]
+    for name in names:
+        openmetadata.add_table(f"erp.Erp.dbo.{name.lower()}", ["ID"], "Mssql")
+    path = lakeflow.save(tmp_path, lakeflow.pipeline(*map(lakeflow.table, names)))
+    config = {"path": path, "connections": lakeflow.MSSQL}
+    sink = openmetadata.sink(max_threads=1)
+
+    run = sync(write_recipe(tmp_path, "lakeflow", config, sink))
+
+    assert len(openmetadata.requests) < len(names) + 25  # an edge has no bulk call
+    assert set(openmetadata.edges()) == {
+        (f"erp.Erp.dbo.t{number}", f"databricks.main.raw.t{number}") for number in range(40)
+    }
+    assert verify(run.pipeline).matches
+
+
+def test_a_few_tables_of_a_large_schema_are_read_alone(tmp_path, openmetadata):
+    for number in range(50):
+        openmetadata.add_table(f"erp.Erp.dbo.T{number}", ["ID"], "Mssql")
+    path = lakeflow.save(tmp_path, lakeflow.pipeline(*(lakeflow.table(f"T{n}") for n in range(4))))
+    config = {"path": path, "connections": lakeflow.MSSQL}
+
+    publish(write_recipe(tmp_path, "lakeflow", config, openmetadata.sink()))
+
+    listings = [r for r in openmetadata.requests if r.param("databaseSchema") == "erp.Erp.dbo"]
+    assert not any(request.param("fields") for request in listings)
+    assert len(openmetadata.edges()) == 4
 
 
 @pytest.mark.parametrize("dbt_first", [False, True])
