@@ -21,10 +21,10 @@ from metadata_assets.sources.dbt.filters import (
     FilterPattern,
     MaterializedNodePattern,
 )
-from metadata_assets.sources.dbt.locations.config import (
+from metadata_assets.sources.dbt.locations.blocks import ConfigSource
+from metadata_assets.sources.dbt.locations.connections import (
     AutoDiscovery,
     AwsConnection,
-    ConfigSource,
     GcsConnection,
 )
 from metadata_assets.sources.dbt.meta_rules import Rule

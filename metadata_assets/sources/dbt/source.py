@@ -12,7 +12,7 @@ from metadata_assets.common.report import Report
 from metadata_assets.model.urns import dataset_key, dataset_urn
 from metadata_assets.sources.base import Source, Stream
 from metadata_assets.sources.dbt.config import DbtCloudConfig, DbtConfig, DbtOptions
-from metadata_assets.sources.dbt.locations import config as blocks
+from metadata_assets.sources.dbt.locations import blocks
 from metadata_assets.sources.dbt.locations.azure import AzureStore
 from metadata_assets.sources.dbt.locations.base import UNREADABLE, Location
 from metadata_assets.sources.dbt.locations.cloud import DbtCloud

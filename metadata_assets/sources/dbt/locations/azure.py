@@ -7,7 +7,7 @@ from typing import Any
 
 from metadata_assets.common.errors import needs_extra
 from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
-from metadata_assets.sources.dbt.locations.config import AzureCredentials
+from metadata_assets.sources.dbt.locations.blocks import AzureCredentials
 from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 # The SDK's own back-off starts at 15 s, which outlasts a sensor's tick.

@@ -20,7 +20,7 @@ from metadata_assets.sources.dbt.locations.base import (
     State,
 )
 from metadata_assets.sources.dbt.locations.cloud_api import CloudApi, Environment, Job, Run
-from metadata_assets.sources.dbt.locations.config import AutoDiscovery
+from metadata_assets.sources.dbt.locations.connections import AutoDiscovery
 
 SUCCESS, ERROR = 10, 20
 RUNS_NAMING_PROJECTS = 100

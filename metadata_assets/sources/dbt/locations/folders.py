@@ -15,7 +15,7 @@ from metadata_assets.sources.dbt.locations.base import (
     ProjectFiles,
     undated,
 )
-from metadata_assets.sources.dbt.locations.config import Prefix
+from metadata_assets.sources.dbt.locations.blocks import Prefix
 
 KeyFilter = Callable[[str], bool]
 

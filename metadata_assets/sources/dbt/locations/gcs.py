@@ -9,7 +9,7 @@ from typing import Any
 
 from metadata_assets.common.errors import needs_extra
 from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
-from metadata_assets.sources.dbt.locations.config import GcpConfig, GcpCredentials
+from metadata_assets.sources.dbt.locations.blocks import GcpConfig, GcpCredentials
 from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]

@@ -13,7 +13,8 @@ from metadata_assets.common.http import public_url
 from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
 from metadata_assets.sources.dbt.locations.base import Artifact, Location, ProjectFiles, undated
-from metadata_assets.sources.dbt.locations.config import AwsConnection, GcsConnection, HttpBlock
+from metadata_assets.sources.dbt.locations.blocks import HttpBlock
+from metadata_assets.sources.dbt.locations.connections import AwsConnection, GcsConnection
 from metadata_assets.sources.dbt.locations.live import is_mid_command
 from metadata_assets.sources.dbt.locations.s3 import S3Store
 from metadata_assets.sources.dbt.locations.web import FileServer

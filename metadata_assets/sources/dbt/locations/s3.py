@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact
-from metadata_assets.sources.dbt.locations.config import AwsConnection
+from metadata_assets.sources.dbt.locations.connections import AwsConnection
 from metadata_assets.sources.dbt.locations.folders import KeyFilter, ObjectStore, store_error
 
 

@@ -12,7 +12,7 @@ from xxhash import xxh3_128_hexdigest
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, Tls, public_url
 from metadata_assets.sources.dbt.locations.base import SILENCE_SECONDS, Artifact, refuse_oversized
-from metadata_assets.sources.dbt.locations.config import HttpBlock
+from metadata_assets.sources.dbt.locations.blocks import HttpBlock
 
 _CHUNK_BYTES = 1 << 20
 
