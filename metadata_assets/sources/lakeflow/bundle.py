@@ -40,6 +40,9 @@ class Bundle:
         self._applied_target = section(tree, "bundle").get("target")
         self.target = self._choose_target(section(tree, "targets"), target or self._applied_target)
         chosen = section(tree, "targets", self.target)
+        for path, document in documents.items():
+            for key in section(document, "targets", self.target, "resources", "pipelines"):
+                self.origins.setdefault(key, path)
         declared = section(tree, "variables")
         _merge(tree, {key: value for key, value in chosen.items() if key != "variables"})
         _merge(tree, {"bundle": {"target": self.target, "environment": self.target}})

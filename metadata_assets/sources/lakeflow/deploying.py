@@ -84,7 +84,8 @@ class Deployer:
         allows = self._config.pipeline_pattern.allows
         pipelines = [declaration for declaration in files.pipelines if allows(declaration.name)]
         needed = [_gateway_of(declaration, files) for declaration in pipelines]
-        return [g for g in files.gateways.values() if allows(g.name) or g in needed] + pipelines
+        named = [gateway for gateway in files.chosen_gateways if allows(gateway.name)]
+        return [g for g in files.gateways.values() if g in named or g in needed] + pipelines
 
     def _parse(self, declaration: Declaration, change: Change, lookups: Lookups) -> ParsedPipeline:
         settings = {k: v for k, v in declaration.settings.items() if k != "permissions"}

@@ -14,7 +14,8 @@ from metadata_assets.model.log_view import LogView
 from metadata_assets.sources.base import Reading, Unread, Unreadable, chunks
 from metadata_assets.sources.lakeflow.aspects import DataJobInputOutput
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.files import Definitions, fingerprint, read_definitions
+from metadata_assets.sources.lakeflow.file_set import fingerprint
+from metadata_assets.sources.lakeflow.files import Definitions, read_definitions
 from metadata_assets.sources.lakeflow.locating import Listing
 from metadata_assets.sources.lakeflow.lookups import Lookups
 from metadata_assets.sources.lakeflow.mapping import Deployment, PipelineMapper, flow_urn
@@ -84,7 +85,7 @@ class Reader:
         except IngestError as error:
             self._report.fail(str(error))
             return Definitions()
-        for gateway in files.gateways.values():
+        for gateway in files.chosen_gateways:
             try:
                 parse_pipeline(gateway, self._report)
             except DefinitionError as error:

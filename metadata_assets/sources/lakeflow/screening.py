@@ -1,6 +1,7 @@
 """Parsing a pipeline whose references may not all have values."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -30,15 +31,20 @@ def screen(declaration: Declaration, report: Report) -> ParsedPipeline:
     place = declaration.place
     by_object: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     settings: dict[str, Any] = dict(declaration.settings)
+    gaps = []
     for path, reference in unresolved({key: settings.get(key) for key in _PUBLISHED}):
         key = path.rpartition(".")[2].partition("[")[0]
         if path.startswith("ingestion_definition") and key in _NAMING_KEYS:
             is_in_object = path.startswith(f"{_OBJECTS}[")
             by_object[path[: path.index("]") + 1] if is_in_object else ""][path].append(reference)
         elif not (key == "ingestion_gateway_id" and reference.startswith("resources.pipelines.")):
-            report.warn("A reference has no value", f"{place}{path}: {advice(reference)}")
+            gaps.append((path, reference))
             if path in _SWITCHES:
                 settings.pop(path, None)
+    in_errors = set(_references(by_object.values()))
+    for path, reference in gaps:
+        if reference not in in_errors:
+            report.warn("A reference has no value", f"{place}{path}: {advice(reference)}")
 
     if "" in by_object:
         raise DefinitionError(_explain(place, [by_object[""]]))
@@ -53,6 +59,9 @@ def screen(declaration: Declaration, report: Report) -> ParsedPipeline:
 
 def _explain(place: str, objects: list[dict[str, list[str]]]) -> str:
     paths = [path for missing in objects for path in missing]
-    references = [name for missing in objects for names in missing.values() for name in names]
     others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-    return f"{place}{paths[0]}{others}: {advice(*references)}"
+    return f"{place}{paths[0]}{others}: {advice(*_references(objects))}"
+
+
+def _references(objects: Iterable[dict[str, list[str]]]) -> list[str]:
+    return [name for missing in objects for names in missing.values() for name in names]

@@ -18,7 +18,7 @@ from metadata_assets.sources.base import (
     Window,
 )
 from metadata_assets.sources.lakeflow.config import LakeflowConfig
-from metadata_assets.sources.lakeflow.files import fingerprint
+from metadata_assets.sources.lakeflow.file_set import fingerprint
 from metadata_assets.sources.lakeflow.polling import find_change
 from metadata_assets.sources.lakeflow.reader import Reader
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.pipeline.planning import find_need
+from metadata_assets.sources.lakeflow.file_set import fingerprint
 from metadata_assets.sources.lakeflow.spelling import to_rest
 from metadata_assets_tests.running import open_pipeline, sync, write_recipe
 from metadata_assets_tests.sources.lakeflow.samples import (
@@ -192,6 +193,41 @@ def test_the_output_of_bundle_validate_is_not_prefixed_twice(tmp_path):
     read = read_file(tmp_path, printed | {"include": ["resources/erp.yml"]})
 
     assert destinations(read) == ["main.dev_me_raw.orders"]
+
+
+@pytest.mark.parametrize("part", ["resources/erp/orders.yml", "resources/erp"])
+def test_part_of_a_bundle_gets_the_whole_bundles_values(tmp_path, part):
+    root = {"include": ["resources/**/*.yml"], "variables": {"catalog": {"default": "dev"}}}
+    save(
+        tmp_path, root | {"targets": {"prod": {"variables": {"catalog": "shop"}}}}, "databricks.yml"
+    )
+    copied = table(destination_catalog="${var.catalog}")
+    ours = through_gateway("${resources.pipelines.gw.id}", copied)
+    save(tmp_path, bundle(orders=ours), "resources/erp/orders.yml")
+    save(tmp_path, bundle(gw=gateway(), other=pipeline(name="other")), "resources/rest.yml")
+
+    read = Read(path=str(tmp_path / part), connections=MSSQL)
+
+    assert read.edges == [("mssql:Erp.dbo.Orders", "databricks:shop.raw.orders")]
+    assert not read.problems + read.warnings
+    before = fingerprint(tmp_path / part)
+    save(tmp_path, root, "databricks.yml")
+    assert fingerprint(tmp_path / part) != before
+
+
+def test_a_file_that_the_bundle_above_does_not_include_stands_alone(tmp_path):
+    save(tmp_path, {"variables": {"catalog": "dev"}}, "databricks.yml")
+
+    read = Read(path=save(tmp_path, bundle(orders=INTO_VARIABLE), "drafts/orders.yml"))
+
+    assert "Set catalog under" in read.problems
+
+
+def test_a_variable_that_an_error_names_is_not_warned_of_too(tmp_path):
+    read = Read(path=save(tmp_path, INTO_VARIABLE | {"catalog": "${var.catalog}"}))
+
+    assert "Set catalog under" in read.problems
+    assert not read.warnings
 
 
 def test_a_name_without_a_value_costs_its_object_and_says_what_to_set(tmp_path):
