@@ -57,7 +57,7 @@ def show_examples(examples: Sequence[str], total: int, indent: int) -> None:
 def show_set_aside(records: Iterable[SetAside], *, everything: bool = False) -> None:
     by_reason = defaultdict(list)
     for record in records:
-        name = f"{record.aspect} of {record.urn}" if record.urn else record.locator
+        name = " of ".join(filter(None, (record.aspect, record.urn))) or record.locator
         by_reason[record.reason].append(name)
     reasons = list(by_reason.items())
     for reason, names in reasons if everything else reasons[: EXAMPLES_SHOWN * 2]:
