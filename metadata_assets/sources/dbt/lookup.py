@@ -1,6 +1,7 @@
 """What DataHub already holds, for the few options that depend on it."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,6 +10,7 @@ from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import public_url
 
+CONNECTIONS = 8
 URNS_PER_REQUEST = 100
 
 T = TypeVar("T")
@@ -24,7 +26,7 @@ class _Related(msgspec.Struct):
 
 class Lookup:
     def __init__(self, api: DataHubApi) -> None:
-        self._client = api.connect()
+        self._client = api.connect(CONNECTIONS)
 
     def close(self) -> None:
         self._client.close()
@@ -36,19 +38,27 @@ class Lookup:
         held = self._values("dataset", datasets, "datasetProperties")
         return {urn for urn in datasets if not held.get(urn, {}).get("name")}
 
-    def contracts_of(self, dataset: str) -> dict[str, list[str]]:
-        """The assertions of each live contract. One made in the UI has a random URN."""
-        query = {"urn": dataset, "direction": "INCOMING", "relationshipTypes": "ContractFor"}
-        related = self._call("GET", "/openapi/relationships/v1/", _Related, params=query)
-        urns = [entity.urn for entity in related.entities]
+    def contracts(self, datasets: Collection[str]) -> dict[str, dict[str, list[str]]]:
+        """For each dataset, the assertions of each live contract."""
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            related = dict(zip(datasets, pool.map(self._contract_urns, datasets), strict=True))
+        urns = [urn for found in related.values() for urn in found]
         statuses = self._values("dataContract", urns, "status")
-        return {
-            urn: [item["assertion"] for item in contract.get("dataQuality") or ()]
-            for urn, contract in self._values(
-                "dataContract", urns, "dataContractProperties"
-            ).items()
+        live = {
+            urn: [item["assertion"] for item in value.get("dataQuality") or ()]
+            for urn, value in self._values("dataContract", urns, "dataContractProperties").items()
             if not statuses.get(urn, {}).get("removed")
         }
+        return {
+            dataset: {urn: live[urn] for urn in found if urn in live}
+            for dataset, found in related.items()
+        }
+
+    def _contract_urns(self, dataset: str) -> list[str]:
+        """A contract made in the UI has a random URN."""
+        query = {"urn": dataset, "direction": "INCOMING", "relationshipTypes": "ContractFor"}
+        related = self._call("GET", "/openapi/relationships/v1/", _Related, params=query)
+        return [entity.urn for entity in related.entities]
 
     def _values(self, kind: str, urns: Collection[str], aspect: str) -> dict[str, Any]:
         wanted = [{"urn": urn, aspect: {}} for urn in sorted(urns)]

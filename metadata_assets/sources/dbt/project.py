@@ -50,6 +50,10 @@ class Project:
         return [self.nodes[id_] for id_ in sorted(set(node.depends_on.nodes)) if id_ in self.nodes]
 
     @property
+    def has_run_results(self) -> bool:
+        return not all(unique_id.startswith("source.") for unique_id in self.executions)
+
+    @property
     def versions(self) -> dict[str, str | None]:
         catalog = self.catalog_metadata or Metadata()
         return {

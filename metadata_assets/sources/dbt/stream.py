@@ -29,6 +29,10 @@ from metadata_assets.sources.dbt.project import Project, load_project
 from metadata_assets.sources.dbt.succession import refuse_another_project
 
 BYTES_WORTH_WARMING_UP = 1 << 20
+_NOTHING_RAN = (
+    "no test or model ran. `dbt docs generate` and `dbt compile` overwrite the results of "
+    "`dbt build`, so copy those first."
+)
 
 
 class ProjectStream(SnapshotStream):
@@ -95,6 +99,8 @@ class ProjectStream(SnapshotStream):
                     context.report.fail(UNREADABLE, str(error))
                 else:
                     context.report.count("dbt projects")
+                    if files.run_results and not project.has_run_results:
+                        context.report.note(files.run_results[0].name, _NOTHING_RAN)
                     yield from mapper.map(view, tracer)
         yield from mapper.finish()
 

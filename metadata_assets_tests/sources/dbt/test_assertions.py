@@ -97,3 +97,12 @@ def test_freshness_is_an_assertion_on_the_real_table(ingest, status, kind):
     assert logged.outcomes() == [(kind, status)]
     assert logged.every("assertionInfo")[0]["customAssertion"]["entity"] == table_urn("raw_v2")
     assert ingest(manifest(raw)).run.logged == 0
+
+
+@pytest.mark.parametrize(("which", "is_told"), [("generate", True), ("build", False)])
+def test_the_summary_says_when_results_were_overwritten(ingest, which, is_told):
+    built = model("built")
+
+    logged = ingest(manifest(built), results=[results((built, "success"), which=which)])
+
+    assert ("copy those first" in str(logged.run.readings[0].report.notes)) == is_told

@@ -70,6 +70,6 @@ def _target(to: str, model: Node, project: Project) -> Node | None:
         found = [node for node in [*project.parents(model), model] if node.name == name]
     else:
         path = re.sub(r'["`\[\]]', "", to).lower().split(".")
-        tables = (node for node in project.nodes.values() if node.is_in_warehouse)
-        found = [node for node in tables if node.path[-len(path) :] == path]
+        named = (node for node in project.nodes.values() if node.table.lower() == path[-1])
+        found = [node for node in named if node.is_in_warehouse and node.path[-len(path) :] == path]
     return found[0] if len({tuple(node.path) for node in found}) == 1 else None

@@ -33,16 +33,17 @@ class Contracts:
         self.spared: list[str] = []  # other people's, which may once have been ours
         self._view = view
         self._shapes = shapes
-        self._lookup = lookup
+        self._models = [model for model in view.nodes("model") if model.enforced_contract]
+        datasets = [view.dbt_urn(model) for model in self._models if view.emits(model)]
+        self._held = lookup.contracts(datasets) if lookup else None
         self._tests: dict[str, list[Node]] = defaultdict(list)
         for test in view.nodes("test") if view.enables("test_definitions") else ():
             if tested := assertions.tested_node(test, view.project.parents(test)):
                 self._tests[tested.unique_id].append(test)
 
     def aspects(self) -> Iterator[Proposal]:
-        for model in self._view.nodes("model"):
-            if model.enforced_contract:
-                yield from self._model_aspects(model)
+        for model in self._models:
+            yield from self._model_aspects(model)
 
     def _model_aspects(self, model: Node) -> Iterator[Proposal]:
         view, dataset = self._view, self._view.dbt_urn(model)
@@ -151,8 +152,8 @@ class Contracts:
         """A dataset has one contract, and a person may have written it."""
         replaces = self._view.config.replace_existing_contracts_with_dbt
         usual = simple_urn("dataContract", guid({"entity": dataset}))
-        if self._lookup:
-            held = self._lookup.contracts_of(dataset)
+        if self._held is not None:
+            held = self._held[dataset]
             if len(held) <= 1 and (replaces or not held or schema_urn in held.get(usual, ())):
                 return next(iter(held), usual)
             self.spared += held
