@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from metadata_assets.model.batch import is_among, is_timeseries
+from metadata_assets.model.batch import is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
+from metadata_assets.pipeline.previous_values import with_previous_values
 from metadata_assets.store.key_index import value_keys
 from metadata_assets.store.log import Log, all_of
 from metadata_assets.store.records import Cursor, SetAside
@@ -82,7 +82,9 @@ class LogBacklog:
         pending = self.log.scan(self._cursor.next_row, self.end_row, where=wanted)
         for batch in filter(len, chain(retries, pending)):
             self._mark_offered(batch)
-            yield self._with_previous_values(batch) if self.merges else batch
+            if self.merges:
+                batch = with_previous_values(self.log, batch, self.replay_until, self._never_taken)
+            yield batch
 
     def notes(self, keys: Iterable[str]) -> dict[str, str]:
         return self._pipeline.state.notes(self._cursor.destination, keys)
@@ -136,35 +138,3 @@ class LogBacklog:
             columns=["row"],
         )
         return next((batch["row"][0].as_py() for batch in rewrites), self.log.end_row)
-
-    def _with_previous_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        rows, keys, wanted = (batch[name].to_pylist() for name in ("row", "key", "previous_row"))
-        values: list[str | None] = [None] * len(batch)
-        searching = {i for i, row in enumerate(rows) if row >= self.replay_until}
-        while searching := {i for i in searching if wanted[i] is not None}:
-            earlier = _rows_or_forerunners(self.log, {wanted[i]: keys[i] for i in searching})
-            for i in searching:
-                row, wanted[i] = earlier.get(wanted[i]), None
-                if row and row["row"] in self._never_taken:
-                    # What came before a replayed row was never sent.
-                    wanted[i] = row["previous_row"] if row["row"] >= self.replay_until else None
-                elif row:
-                    values[i] = row["value"]
-        previous = pa.array(values, pa.string())
-        # A repeat is logged only in order to be sent again in full.
-        previous = pc.if_else(pc.equal(previous, batch["value"]), None, previous)
-        return batch.append_column("previous_value", previous)
-
-
-def _rows_or_forerunners(log: Log, keys: dict[int, bytes]) -> dict[int, dict[str, Any]]:
-    """Each row or, if it was pruned and so never sent, the last one left of its key before it."""
-
-    def records(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
-        for batch in batches:
-            yield from batch.select(["row", "key", "previous_row", "value"]).to_pylist()
-
-    found = {record["row"]: record for record in records(log.take(keys))}
-    if pruned := {key: row for row, key in keys.items() if row not in found}:
-        of_keys = log.scan(0, max(pruned.values()), where=lambda b: is_among(b["key"], [*pruned]))
-        found |= {pruned[r["key"]]: r for r in records(of_keys) if r["row"] < pruned[r["key"]]}
-    return found
