@@ -10,6 +10,7 @@ python_logs:
 
 run_queue:
   max_concurrent_runs: 4
+  dequeue_interval_seconds: 1  # by default a launched run waits up to five
 
 retention:
   schedule:
