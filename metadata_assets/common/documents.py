@@ -43,12 +43,23 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def read_document(path: Path, max_bytes: int) -> Any:
+class _WordsLoader(_Loader):
+    """As in YAML 1.2, `no` and `on` are words."""
+
+
+_WordsLoader.add_constructor(
+    "tag:yaml.org,2002:bool",
+    lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+)
+
+
+def read_document(path: Path, max_bytes: int, *, yes_no_as_text: bool = False) -> Any:
     """Parse by suffix. Anything that is not `.json` or `.toml` is YAML."""
     try:
         if path.stat().st_size > max_bytes:
             raise DocumentError(f"{path}: larger than the limit of {max_bytes >> 20} MiB.")
-        return _parse(path.read_bytes(), path.suffix.lower())
+        loader = _WordsLoader if yes_no_as_text else _Loader
+        return _parse(path.read_bytes(), path.suffix.lower(), loader)
     except OSError as error:
         raise DocumentError(f"{path}: {error.strerror}. Check the path.") from None
     except yaml.MarkedYAMLError as error:
@@ -66,13 +77,13 @@ def read_document(path: Path, max_bytes: int) -> Any:
         raise DocumentError(f"{path}: cannot be parsed: {error}") from None
 
 
-def _parse(content: bytes, suffix: str) -> Any:
+def _parse(content: bytes, suffix: str, loader: type[_Loader]) -> Any:
     if suffix == ".json":
         return json.loads(content)
     if suffix == ".toml":
         return tomllib.loads(content.decode("utf-8-sig"))
     _check_yaml_size(content)
-    documents = [item for item in yaml.load_all(content, _Loader) if item is not None]
+    documents = [item for item in yaml.load_all(content, loader) if item is not None]
     if len(documents) > 1:
         raise ValueError("it holds several YAML documents. Give each its own file.")
     return documents[0] if documents else None

@@ -71,7 +71,7 @@ class Bundle:
         """The schemas that a bundle creates get the prefix too. Call this before resolving."""
         schemas = section(self.tree, "resources", "schemas")
         skipped = section(self.tree, "experimental").get("skip_name_prefix_for_schema")
-        if skipped or not (schemas and (prefix := self.name_prefix)):
+        if _is_true(skipped) or not (schemas and (prefix := self.name_prefix)):
             return
         if "${" in prefix:
             report.warn(
@@ -105,8 +105,13 @@ class Bundle:
         overrides = self._folder / OVERRIDES_GLOB.replace("*", self.target)
         if overrides.is_file():
             name = str(overrides)
-            values |= section({name: read_document(overrides, MAX_FILE_BYTES)}, name)
+            values |= section({name: read_file(overrides)}, name)
         return values | environment_variables()
+
+
+def read_file(path: Path) -> Any:
+    """A column can be called `No`, which the Databricks CLI keeps as text."""
+    return read_document(path, MAX_FILE_BYTES, yes_no_as_text=True)
 
 
 def environment_variables() -> dict[str, str]:
@@ -130,7 +135,7 @@ def section(tree: Json, *keys: str) -> Json:
 
 
 def _is_true(value: object) -> bool:
-    return str(value).lower() == "true"
+    return str(value).lower() in ("true", "yes", "y", "on")
 
 
 def _value_of(entry: Any) -> Any:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from metadata_assets.common.documents import read_document
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.report import Report
 from metadata_assets.sources.lakeflow.bundle import (
     MAX_FILE_BYTES,
     OVERRIDES_GLOB,
     environment_variables,
+    read_file,
 )
 
 ROOT_NAMES = ("databricks.yml", "databricks.yaml")
@@ -35,7 +35,7 @@ def read_files(path: Path, report: Report) -> FileSet:
     documents = {}
     for file in _loose_files(path):
         try:
-            documents[file] = read_document(file, MAX_FILE_BYTES)
+            documents[file] = read_file(file)
         except IngestError as error:
             report.fail("A file cannot be read", str(error))
     return FileSet(path, documents)
@@ -49,7 +49,7 @@ def fingerprint(path: Path) -> str:
     for root in filter(None, (own, _root_above(path))):
         files += [root, *sorted(root.parent.glob(OVERRIDES_GLOB))]
         with suppress(IngestError):
-            files += _included(root, read_document(root, MAX_FILE_BYTES))
+            files += _included(root, read_file(root))
     for file in [*files, *sorted(path.glob(OVERRIDES_GLOB))]:
         with suppress(OSError), file.open("rb") as content:
             digest.update(file.name.encode(errors="replace") + content.read(MAX_FILE_BYTES + 1))
@@ -73,14 +73,14 @@ def _root_above(path: Path) -> Path | None:
 def _enclosing_bundle(path: Path) -> FileSet | None:
     if not (root := _root_above(path)):
         return None
-    included = _included(root, read_document(root, MAX_FILE_BYTES))
+    included = _included(root, read_file(root))
     chosen = frozenset(f for f in included if f.resolve().is_relative_to(path.resolve()))
     return _with_includes(root)._replace(chosen=chosen) if chosen else None
 
 
 def _with_includes(root: Path) -> FileSet:
-    document = read_document(root, MAX_FILE_BYTES)
-    included = {file: read_document(file, MAX_FILE_BYTES) for file in _included(root, document)}
+    document = read_file(root)
+    included = {file: read_file(file) for file in _included(root, document)}
     return FileSet(root.parent, {root: document, **included})
 
 

@@ -103,6 +103,12 @@ class PipelineMapper:
         config, origin = self._config, self._origins.of(pair.source_catalog)
         if origin.is_stand_in:
             self.jobs_with_stand_ins.add(job)
+        if origin.lacks_database(pair.source_catalog):
+            self._report.warn(
+                "A source table has no database, so its URN will not match its own connector's",
+                f"{self._pipeline.declaration.name}: {pair.source}: add source_catalog, or set "
+                "the connection's `database` under `connections`",
+            )
         inputs = [
             origin.table_urn(pair.source_catalog, pair.source_schema, table)
             for table in pair.source_tables

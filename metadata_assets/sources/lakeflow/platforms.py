@@ -55,7 +55,10 @@ _ALIASES = {
 }
 _UNINFORMATIVE = {
     "api_source_connector",
+    "community",
+    "community_connector",
     "foreign_catalog",
+    "generic_lakeflow_connect",
     "http",
     "jdbc",
     "unknown_connection_type",
@@ -91,6 +94,10 @@ class Origin:
             parts = parts[-platform.name_parts :]
         name = self._fold(".".join(parts), override.convert_urns_to_lowercase)
         return dataset_urn(platform.name, name, self.env, override.platform_instance)
+
+    def lacks_database(self, catalog: str | None) -> bool:
+        platform = self.platform
+        return platform.is_database and platform.name_parts == 3 and not (self.database or catalog)
 
     def column(self, name: str) -> str:
         return self._fold(name, self.override.convert_column_urns_to_lowercase)

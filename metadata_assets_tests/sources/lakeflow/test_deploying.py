@@ -57,6 +57,15 @@ def test_a_gateway_is_created_first_and_linked(deployment, workspace):
     assert deployment.apply(LINKED) == []
 
 
+def test_one_file_of_a_bundle_deploys_only_the_gateway_that_it_needs(tmp_path, workspace):
+    save(tmp_path, {"include": ["resources/*.yml"]}, "databricks.yml")
+    save(tmp_path, bundle(gw=gateway(), spare=gateway() | {"name": "spare"}), "resources/gw.yml")
+    ours = bundle(erp=through_gateway("${resources.pipelines.gw.id}"))
+    config = LakeflowConfig(path=save(tmp_path, ours, "resources/erp.yml"), **workspace.config)
+
+    assert [change.name for change in Deployer(config, Report()).plan()] == ["gateway", "erp"]
+
+
 def test_an_interrupted_apply_is_finished_by_the_next(deployment, workspace):
     workspace.fault = lambda request: Reply({}, 500) if b"objects" in request.body else None
     with pytest.raises(IngestError, match="HTTP 500"):

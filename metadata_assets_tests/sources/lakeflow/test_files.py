@@ -127,6 +127,19 @@ def test_stray_spaces_and_the_case_of_keys_and_enums_do_not_matter(tmp_path):
     assert read_file(tmp_path, untidy).proposals == read_file(tmp_path, pipeline()).proposals
 
 
+def test_yes_and_no_are_names_where_a_name_is_wanted(tmp_path):
+    columns = {"include_columns": ["No", "On"]}
+    copied = pipeline(table(source_schema="NO", table_configuration=columns))
+    targets = {"a": {"default": "no"}, "b": {"default": "yes"}}
+    text = json.dumps(bundle(erp=copied | {"serverless": "yes"}) | {"targets": targets})
+    (tmp_path / "databricks.yml").write_text(text.replace('"', ""))
+
+    read = Read(path=str(tmp_path), connections=MSSQL)
+
+    assert read.edges == [("mssql:Erp.NO.Orders", "databricks:main.raw.orders")]
+    assert read.jobs["orders"]["include_columns"] == "No, On"
+
+
 def test_variables_take_the_clis_order_of_precedence(tmp_path, monkeypatch):
     root = bundle(erp=INTO_VARIABLE) | {"variables": {"catalog": {"default": "declared"}}}
     seen = destinations(read_bundle(tmp_path, root))

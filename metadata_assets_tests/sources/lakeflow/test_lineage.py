@@ -8,6 +8,7 @@ from metadata_assets_tests.sources.lakeflow.samples import (
     EXAMPLE,
     MSSQL,
     Aspects,
+    Read,
     from_foreign_catalog,
     pipeline,
     read_file,
@@ -164,3 +165,20 @@ def test_a_dropped_table_is_removed_but_a_broken_one_is_not(tmp_path):
     assert Aspects(synced.current()).removed == [
         "urn:li:dataJob:(urn:li:dataFlow:(databricks,erp,PROD),Erp.dbo.C_to_main.raw.c)"
     ]
+
+
+def test_a_community_connector_does_not_say_what_is_behind_it(tmp_path):
+    copied = table(connector_options={"community_connector_options": {}})
+
+    read = Read(path=save(tmp_path, pipeline(copied)))
+
+    assert read.edges == [("external:erp.Erp.dbo.Orders", "databricks:main.raw.orders")]
+    assert "set connections.erp.platform" in read.warnings
+
+
+def test_a_source_without_its_database_says_how_to_name_it(tmp_path):
+    path = save(tmp_path, pipeline(table(source_catalog=None)))
+    named = {"erp": {"platform": "mssql", "database": "Erp"}}
+
+    assert "add source_catalog" in Read(path=path, connections=MSSQL).warnings
+    assert not Read(path=path, connections=named).warnings
