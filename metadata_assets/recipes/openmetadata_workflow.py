@@ -158,6 +158,7 @@ class _WorkflowConfig(Options):
 class Workflow(Options):
     ignored_options = frozenset(
         {"ingestionPipelineFQN", "pipelineRunId", "enableStreamableLogs", "ingestionRunnerName"}
+        | {"processor", "stage", "bulkSink"}  # steps that a dbt workflow never runs
     )
 
     source: _Source = Field(description="What to read.")

@@ -117,3 +117,10 @@ def test_the_command_runs_one_and_lists_the_models_without_a_table(tmp_path, ope
     assert finished.returncode == 0, finished.stdout
     assert "warehouse.db.main.unbuilt" in finished.stdout
     assert project.table("orders")["description"] == "Orders"
+
+
+@pytest.mark.parametrize("step", ["processor", "stage", "bulkSink"])
+def test_a_step_that_a_dbt_workflow_never_runs_is_accepted(tmp_path, step):
+    recipe = load_recipe(save_workflow(tmp_path, changed(step, None)))
+
+    assert recipe.sink.config.database_service == "warehouse"
