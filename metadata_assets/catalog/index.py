@@ -5,9 +5,11 @@ Deleting it loses nothing. Ingestion never touches it, and so never waits for it
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
+from itertools import count, islice
 from typing import Any
 
 import msgspec
@@ -27,12 +29,14 @@ from metadata_assets.store.store import Store
 
 FILE_NAME = "catalog.1.db"  # raise the number when the tables or the facts change
 ROWS_PER_COMMIT = 25_000
+URNS_PER_QUERY = 500
 DELETE = "DELETE"
 
 _COLUMNS = ("urn", "aspect", "change_type", "value", "logged_at")
 _TOMBSTONE = "(deleted)"
 _UNLISTED = r"^urn:li:(schemaField|query|dataProcessInstance):"
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -65536;
@@ -147,33 +151,42 @@ class Index:
         return {}
 
     def _absorb(self, recipe: str, rows: Iterable[Row]) -> None:
-        touched: dict[str, tuple[int | None, FactsBySource]] = {}
+        by_urn: dict[str, list[Row]] = defaultdict(list)
         for row in rows:
-            if (urn := row[0]) not in touched:
-                found = self.query("SELECT id, facts FROM entities WHERE urn = ?", [urn]).fetchone()
-                touched[urn] = (found[0], _decode(found[1])) if found else (None, {})
-            _apply(row, touched[urn][1].setdefault(recipe, {}))
-        self._save([(number, urn, sources) for urn, (number, sources) in touched.items()])
+            by_urn[row[0]].append(row)
+        known = {urn: stored for urn, *stored in self._find("urn, id, facts", by_urn)}
+        (next_number,) = self.query("SELECT coalesce(max(id), 0) + 1 FROM entities").fetchone()
+        numbers = count(next_number)
+        entities, texts, mentions = [], [], []
 
-    def _save(self, entities: Sequence[tuple[int | None, str, FactsBySource]]) -> None:
-        texts, mentions = [], []
-        for number, urn, sources in entities:
-            if number is None:
-                row = [urn, _encode(sources)]
-                number = self.query("INSERT INTO entities VALUES (NULL, ?, ?)", row).lastrowid
-            else:
-                self.query("UPDATE entities SET facts = ? WHERE id = ?", [_encode(sources), number])
+        def keep(number: int, urn: str, sources: FactsBySource) -> None:
             entity = Entity(urn, sources)
+            entities.append((number, urn, _encode(sources)))
             texts.append((number, *texts_of(entity)))
-            mentions += [(other, role, number) for other, role in entity.mentions()]
-        marks = ", ?" * len(Texts._fields)
-        self._connection.executemany(f"INSERT OR REPLACE INTO texts VALUES (?{marks})", texts)
-        self._connection.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?)", mentions)
+            mentions.extend((other, role, number) for other, role in entity.mentions())
+
+        for urn, its_rows in by_urn.items():
+            number, stored = known.get(urn) or (next(numbers), None)
+            sources = _decode(stored) if stored else {}
+            aspects = sources.setdefault(recipe, {})
+            for row in its_rows:
+                _apply(row, aspects)
+            keep(number, urn, sources)
         # A table that is only ever named as an upstream should be found too.
-        mentioned = {urn for urn, _, _ in mentions}.difference(urn for _, urn, _ in entities)
-        known = "SELECT 1 FROM entities WHERE urn = ?"
-        if unknown := [urn for urn in sorted(mentioned) if not self.query(known, [urn]).fetchone()]:
-            self._save([(None, urn, {}) for urn in unknown])
+        mentioned = {urn for urn, _, _ in mentions}.difference(by_urn)
+        for urn in sorted(mentioned.difference(urn for (urn,) in self._find("urn", mentioned))):
+            keep(next(numbers), urn, {})
+
+        insert = self._connection.executemany
+        insert("INSERT OR REPLACE INTO entities VALUES (?, ?, ?)", entities)
+        insert(f"INSERT OR REPLACE INTO texts VALUES (?{', ?' * len(Texts._fields)})", texts)
+        insert("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?)", mentions)
+
+    def _find(self, columns: str, urns: Iterable[str]) -> Iterator[Any]:
+        waiting = iter(urns)
+        while some := list(islice(waiting, URNS_PER_QUERY)):
+            marks = ",".join("?" * len(some))
+            yield from self.query(f"SELECT {columns} FROM entities WHERE urn IN ({marks})", some)
 
 
 def _apply(row: Row, aspects: dict[str, Facts]) -> None:
