@@ -9,6 +9,7 @@ from typing import Literal
 
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.common.report import Report
+from metadata_assets.pipeline.neighbours import note_origin, refuse_namesake, refuse_shared_output
 from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.sources.base import ReadContext, Stream
 from metadata_assets.store import tables
@@ -20,10 +21,25 @@ from metadata_assets.store.store import Store
 
 # Told what is going on, how many rows are done, and how many there are if that is known.
 Progress = Callable[[str, int, int | None], None]
+Work = Literal["extraction", "publishing"]
 
 
 def _no_progress(activity: str, done: int, total: int | None) -> None:
     pass
+
+
+def _lock(
+    store: Store, name: str, work: Work, *, wait: bool = False
+) -> AbstractContextManager[None]:
+    return store.database.lock(f"{work} of {name}", wait=wait)
+
+
+def is_busy(store: Store, name: str) -> bool:
+    try:
+        with _lock(store, name, "publishing"), _lock(store, name, "extraction"):
+            return False
+    except BusyError:
+        return True
 
 
 @dataclass(frozen=True)
@@ -40,20 +56,14 @@ class Pipeline:
     def streams(self) -> dict[str, Stream]:
         return {stream.name: stream for stream in self.recipe.source.streams()}
 
-    def lock(
-        self, work: Literal["extraction", "publishing"], *, wait: bool = True
-    ) -> AbstractContextManager[None]:
-        return self.store.database.lock(f"{work} of {self.recipe.name}", wait=wait)
+    def lock(self, work: Work, *, wait: bool = True) -> AbstractContextManager[None]:
+        return _lock(self.store, self.recipe.name, work, wait=wait)
 
     def is_busy(self) -> bool:
-        try:
-            with self.lock("publishing", wait=False), self.lock("extraction", wait=False):
-                return False
-        except BusyError:
-            return True
+        return is_busy(self.store, self.recipe.name)
 
     def record(self) -> RecipeRecord:
-        """The recipe's row, created on first use. Refuses a name that another source has taken."""
+        """The recipe's row, created on first use. Refuses a name or file that another has taken."""
         record = self.state.record() or self._enrol()
         if record.identity != self.recipe.identity:
             if not record.end_row:  # nothing to protect, as after a mistyped address
@@ -65,11 +75,16 @@ class Pipeline:
                 "own pipeline_name. If it is the same data at a new address, run once with "
                 "--source-moved."
             )
+        if record.end_row:
+            refuse_namesake(self.store, self.recipe)
+        if record.destination != self.recipe.destination:
+            refuse_shared_output(self.store, self.recipe)
         return record
 
     def accept_moved_source(self) -> None:
         with self.lock("extraction"):
             self._take_identity()
+            note_origin(self.store, self.recipe)
 
     def log(self) -> Log:
         self.record()
@@ -90,6 +105,7 @@ class Pipeline:
         with self.store.database.lock("enrolment"):
             if record := self.state.record():
                 return record
+            refuse_shared_output(self.store, recipe)
             record = RecipeRecord(
                 folder=recipe.slug,
                 log_id=secrets.token_hex(4),
@@ -104,4 +120,5 @@ class Pipeline:
                 pruned_at=0,
             )
             self.state.insert(tables.recipes, [vars(record)])
+            note_origin(self.store, recipe)
         return record

@@ -14,6 +14,7 @@ from metadata_assets.model.aspect_kinds import SHARED_LIST_ASPECTS, can_be_remov
 from metadata_assets.model.aspects import Status, is_removal
 from metadata_assets.model.batch import Proposal, is_among, is_event
 from metadata_assets.model.log_view import LogView
+from metadata_assets.pipeline.neighbours import neighbours
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.store.log import Log
 
@@ -159,23 +160,20 @@ def _count_live_entities(log: Log, before_row: int, *, needs_status: bool) -> in
 
 
 def _removals(pipeline: Pipeline, urns: list[str], report: Report) -> Iterator[Proposal]:
-    spared = _held_by_other_recipes(pipeline, set(urns))
+    spared = _held_by_other_recipes(pipeline, set(urns), report)
     no_longer = dict.fromkeys(pipeline.state.notes(RELEASED))
     pipeline.state.save_notes(RELEASED, no_longer | dict.fromkeys(spared, ""))
-    report.count("entities spared because another recipe holds them", len(spared))
     report.count("entities soft-deleted", len(urns) - len(spared))
     return (Status(removed=True).of(urn) for urn in urns if urn not in spared)
 
 
-def _held_by_other_recipes(pipeline: Pipeline, urns: set[str]) -> set[str]:
-    store, held = pipeline.store, set()
-    for name in store.recipe_names() if urns else ():
-        state = store.state(name)
-        record = state.record()
-        is_neighbour = record and record.destination == pipeline.recipe.destination
-        if is_neighbour and name != pipeline.recipe.name:
-            log = store.log(name)
-            theirs = _urns_among(log, urns) - state.notes(RELEASED).keys()
-            removed = logged_statuses(log, theirs)
-            held |= {urn for urn in theirs if not removed.get(urn)}
+def _held_by_other_recipes(pipeline: Pipeline, urns: set[str], report: Report) -> set[str]:
+    held = set()
+    for state in neighbours(pipeline.store, pipeline.recipe) if urns else ():
+        log = pipeline.store.log(state.recipe)
+        theirs = _urns_among(log, urns) - state.notes(RELEASED).keys()
+        removed = logged_statuses(log, theirs)
+        live = {urn for urn in theirs if not removed.get(urn)}
+        report.count(f"entities spared because the recipe '{state.recipe}' holds them", len(live))
+        held |= live
     return held

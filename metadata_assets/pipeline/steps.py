@@ -89,12 +89,15 @@ def recorded(pipeline: Pipeline, step: str) -> Iterator[StepResult]:
     """As `guarded`, and keep the outcome for `status` and for the sensor's back-off."""
     state = pipeline.state
     failures = 1
-    with guarded(pipeline, step) as result:
+    with guarded(pipeline, step) as beginning:
         pipeline.record()
         if previous := state.outcomes().get(step):
             failures += previous.failures_in_a_row
         # Counted as a failure until it ends, because a killed process cannot say so itself.
         state.save_outcome(step, "started, and has not finished", failures)
+    if beginning.error:  # the caller's block cannot be skipped in any other way
+        raise IngestError(beginning.error)
+    with guarded(pipeline, step) as result:
         yield result
     summary = result.error or "; ".join(result.report.failures) or f"{result.rows:,} aspects"
     with suppress(sa.exc.DBAPIError):  # on a full disk, the result already says so

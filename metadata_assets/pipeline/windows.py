@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from metadata_assets.common.report import Report
+from metadata_assets.pipeline.neighbours import note_origin
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.sources.base import ReadContext, SnapshotStream, Stream, Window
 from metadata_assets.store import tables, upkeep
@@ -33,6 +34,7 @@ def save_window(pipeline: Pipeline, stream: Stream, window: Window) -> None:
 def open_for_reading(pipeline: Pipeline, report: Report) -> tuple[Log, ReadContext]:
     """Bring the state in line with the recipe and the files. Hold the extraction lock."""
     recipe, record, log = pipeline.recipe, pipeline.record(), pipeline.log()
+    note_origin(pipeline.store, recipe)
     if lost := upkeep.tidy(log):
         for segment in lost:
             message = "A log segment was corrupt, missing or cut short, so the source is read again"

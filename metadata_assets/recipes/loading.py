@@ -107,6 +107,8 @@ def _build(path: Path, document: dict[str, Any]) -> Recipe:
         datahub_api = datahub_api or sink.config  # a mirror must never read its own destination
     try:
         source = source_class(source_config, datahub_api)
+        if sink and sink.output_file:
+            source.leave_out(sink.output_file)
     except RecipeError as error:
         raise RecipeError(f"{path}: {error}") from None
     return Recipe(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import pyarrow as pa
@@ -129,6 +130,11 @@ class Sink(ABC, Generic[ConfigT]):
     def remembering(self, recall: Recall) -> Self:
         """A sink whose `compare` can consult the notes that its receipts left."""
         return self
+
+    @property
+    def output_file(self) -> Path | None:
+        """The file that publishing replaces whole, which no other recipe may then write."""
+        return None
 
     def needs_refresh(self) -> bool:
         """Whether to publish even an empty backlog, as when an output file has gone."""

@@ -172,6 +172,10 @@ class Source(ABC, Generic[ConfigT]):
     def check(self, report: Report) -> None:
         """Try each connection and permission, with a note or a failure for each."""
 
+    def leave_out(self, output_file: Path) -> None:
+        """Never read the recipe's own output, whose old values would replace newer ones."""
+        return
+
     def selection(self) -> str:
         """The options that shape the output. When they change, every window is read again."""
         return self.config.model_dump_json(exclude={"stateful_ingestion"})

@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from metadata_assets.pipeline.neighbours import ORIGIN
 from metadata_assets.recipes.recipe import Recipe
 from metadata_assets.store.tables import FORMAT_VERSION
 from metadata_assets_tests.running import sync, write_recipe
@@ -69,6 +70,8 @@ def write_home(stored):
         destination.objection = lambda write: 422 if write.urn == REFUSED else None
         assert not (sync(scene.migration).problems or sync(scene.events).problems)
         with closing(sqlite3.connect(home / "state.db")) as state:
+            state.execute("DELETE FROM metadata_assets_notes WHERE step = ?", [ORIGIN])
+            state.commit()
             state.execute("VACUUM INTO ?", [str(stored / "state.db")])
         shutil.copytree(home / "logs", stored / "logs")
 

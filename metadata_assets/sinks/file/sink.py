@@ -49,24 +49,25 @@ class FileSink(Sink[FileSinkConfig]):
     remote = False
 
     @property
-    def _path(self) -> Path:
+    def output_file(self) -> Path:
         return Path(self.config.filename).expanduser().resolve()
 
     def address(self) -> str:
-        return str(self._path)
+        return str(self.output_file)
 
     def needs_refresh(self) -> bool:
-        return not self._path.exists()
+        return not self.output_file.exists()
 
     def check(self, report: Report) -> None:
-        folder = next(parent for parent in self._path.parents if parent.exists())
-        if self._path.exists() and not self._path.is_file():
-            report.fail(f"{self._path} is not a regular file. Set `filename` to a file's path")
+        path = self.output_file
+        folder = next(parent for parent in path.parents if parent.exists())
+        if path.exists() and not path.is_file():
+            report.fail(f"{path} is not a regular file. Set `filename` to a file's path")
         elif not os.access(folder, os.W_OK):
             report.fail(f"{folder} is not writable. Choose another `filename`")
 
     def publish(self, backlog: Backlog, report: Report) -> Iterator[Receipt]:
-        path = self._path
+        path = self.output_file
         if path.exists() and not path.is_file():
             raise IngestError(f"{path} is not a regular file. Set `filename` to a file's path.")
         for leftover in path.parent.glob(f"{glob.escape(path.name)}.*{PARTIAL_SUFFIX}"):
@@ -108,12 +109,13 @@ class FileSink(Sink[FileSinkConfig]):
         return _Record(entity_type(urn), urn, change_type, aspect, payload, stamp)
 
     def _read_back(self) -> tuple[set[bytes], set[tuple[str, str]]]:
+        path = self.output_file
         try:
-            content = self._path.read_bytes() if self._path.exists() else b"[]"
+            content = path.read_bytes() if path.exists() else b"[]"
             records = msgspec.json.decode(content, type=list[_Written])
         except msgspec.DecodeError as error:
             raise IngestError(
-                f"{self._path} is not as we wrote it ({error}). Rewrite it with `run --resend`."
+                f"{path} is not as we wrote it ({error}). Rewrite it with `run --resend`."
             ) from None
         values = {
             _fingerprint(r.entity_urn, r.aspect_name, r.aspect.json or r.aspect.value.encode())

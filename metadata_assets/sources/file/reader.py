@@ -26,7 +26,7 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
-def find_files(path: str, extension: str) -> list[Path]:
+def find_files(path: str, extension: str, own_output: Path | None) -> list[Path]:
     """In the order of their names, in which later values replace earlier ones."""
     if Path(path).is_dir():
         ending = extension.lower().replace("*", "")
@@ -36,7 +36,7 @@ def find_files(path: str, extension: str) -> list[Path]:
         files = [Path(path)]
     else:
         files = list(map(Path, glob.glob(path, recursive=True)))  # noqa: PTH207
-    if not (files := sorted(filter(Path.is_file, files))):
+    if not (files := sorted(f for f in files if f.is_file() and f.resolve() != own_output)):
         raise IngestError(
             f"{path}: no {extension} file there. Check `path`; a pattern such as "
             f"folder/**/*{extension} includes subfolders."

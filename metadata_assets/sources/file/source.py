@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_hexdigest, xxh3_128_digest
 
+from metadata_assets.common.errors import RecipeError
 from metadata_assets.common.http import HttpClient, public_url
 from metadata_assets.common.options import as_typed
 from metadata_assets.common.report import Report
@@ -36,8 +38,9 @@ Files = dict[str, list[msgspec.Raw]]
 class FileStream(SnapshotStream):
     description = "One row is an aspect from DataHub metadata files."
 
-    def __init__(self, config: FileConfig) -> None:
+    def __init__(self, config: FileConfig, own_output: Path | None) -> None:
         self._config = config
+        self._own_output = own_output
 
     def read(self, window: Window, context: ReadContext) -> Reading:
         fingerprint = self._fingerprint()
@@ -62,10 +65,13 @@ class FileStream(SnapshotStream):
             with download(path) as file:
                 return {public_url(path): split_records(file, public_url(path))}
         files = {}
-        for found in find_files(path, self._config.file_extension):
+        for found in self._find_files():
             with found.open("rb") as file:
                 files[str(found)] = split_records(file, str(found))
         return files
+
+    def _find_files(self) -> list[Path]:
+        return find_files(self._config.path, self._config.file_extension, self._own_output)
 
     def _fingerprint(self) -> str:
         path = self._config.path
@@ -73,7 +79,7 @@ class FileStream(SnapshotStream):
             headers = HttpClient(path).request("HEAD").headers
             facts = repr([headers.get(h) for h in ("ETag", "Last-Modified", "Content-Length")])
         else:
-            stats = {f: f.stat() for f in find_files(path, self._config.file_extension)}
+            stats = {f: f.stat() for f in self._find_files()}
             facts = repr([(str(f), stat.st_size, stat.st_mtime_ns) for f, stat in stats.items()])
         return xxh3_64_hexdigest(facts.encode())
 
@@ -117,17 +123,23 @@ class FileSource(Source[FileConfig]):
     config_type = FileConfig
     kind = "json"
     mirrors = True
+    _own_output: Path | None = None
 
     def identity(self) -> str:
         path = self.config.path
         return public_url(path) if is_url(path) else as_typed(path)
 
     def streams(self) -> Sequence[Stream]:
-        return [FileStream(self.config)]
+        return [FileStream(self.config, self._own_output)]
 
     def check(self, report: Report) -> None:
-        for name, records in FileStream(self.config).open_files().items():
+        for name, records in FileStream(self.config, self._own_output).open_files().items():
             report.note(name, f"{len(records):,} records")
+
+    def leave_out(self, output_file: Path) -> None:
+        if Path(self.config.path).resolve() == output_file:
+            raise RecipeError("sink.config.filename: that is the source's file. Choose another.")
+        self._own_output = output_file
 
     def selects(self, batch: pa.RecordBatch) -> pa.BooleanArray | None:
         return pc.equal(batch["aspect"], self.config.aspect) if self.config.aspect else None
