@@ -76,6 +76,31 @@ def test_a_killed_run_gives_up_its_place_in_the_queue(deployment, wait, tmp_path
     assert [run.success for run in deployment.tick_and_run("recipe_sensor")] == [True]
 
 
+def test_a_killed_run_of_the_materialize_button_is_failed_too(deployment, wait, tmp_path):
+    other = open_pipeline(write_recipe(tmp_path, "file", {"path": "in.json"}, name="other"))
+    other.record()
+
+    def started(*names):
+        selection = set(map(dg.AssetKey.from_user_string, names))
+        status = dg.DagsterRunStatus.STARTED
+        return create_run_for_test(deployment.instance, status=status, asset_selection=selection)
+
+    def failed_after_a_tick():
+        deployment.tick("recipe_sensor")
+        return [deployment.instance.get_run_by_id(run.run_id).is_failure for run in runs]
+
+    runs = [
+        started("recipe/topics", "recipe/published"),
+        started("recipe/published", "other/published"),
+        started("recipe/published", "recipe/a_users_own_asset"),
+        started(),
+    ]
+    wait(1000)
+    with other.lock("publishing"):
+        assert failed_after_a_tick() == [True, False, False, False]
+    assert failed_after_a_tick() == [True, True, False, False]
+
+
 def test_runs_that_keep_failing_are_trimmed(deployment, wait, monkeypatch):
     monkeypatch.setattr(run_storage, "RUNS_KEPT", 1)
     monkeypatch.setattr(run_storage, "TRIM_IN_BATCHES_OF", 1)
