@@ -1,11 +1,13 @@
 import json
+import os
+import subprocess
 
 import pytest
 from typer.testing import CliRunner
 
 from metadata_assets.cli.main import app
 from metadata_assets.defs.instance import open_instance
-from metadata_assets_tests.running import command, write_recipe
+from metadata_assets_tests.running import COMMAND, command, write_recipe
 
 TAG = {"entityUrn": "urn:li:tag:a", "aspectName": "status", "aspect": {"json": {"removed": False}}}
 
@@ -32,6 +34,18 @@ def test_run_delivers_and_shows_in_dagster_although_a_neighbour_is_broken(recipe
     with open_instance() as instance:
         assert [run.is_success for run in instance.get_runs()] == [True]
         assert not instance.telemetry_enabled
+
+
+def test_a_closed_pipe_stops_no_recipe(recipe, datahub):
+    write_recipe(recipe.parent, "file", {"path": "in.json"}, ("console", {}), "printed")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as closed:
+        finished = subprocess.run(
+            [*COMMAND, "run", recipe.parent], stdout=closed, stderr=subprocess.PIPE, check=False
+        )
+    assert (finished.returncode, finished.stderr) == (0, b"")
+    assert datahub.aspects["urn:li:tag:a", "status"] == {"removed": False}
 
 
 def test_what_is_set_aside_fails_the_run_until_it_is_dismissed(recipe):

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.common.options import Options
@@ -29,12 +30,13 @@ class ConsoleSink(Sink[ConsoleSinkConfig]):
         pass
 
     def publish(self, backlog: Backlog, report: Report) -> Iterator[Receipt]:
-        for batch in backlog.log.current():
-            for row in to_proposals(batch):
-                # As ASCII, so that no value can hold a line break or steer the terminal.
-                record = {"urn": row.urn, "aspect": row.aspect, "value": json.loads(row.value)}
-                print(json.dumps(record))
-            report.count("aspects printed", len(batch))
+        with suppress(BrokenPipeError):  # as under `head`; the next run prints it all again
+            for batch in backlog.log.current():
+                for row in to_proposals(batch):
+                    # As ASCII, so that no value can hold a line break or steer the terminal.
+                    record = {"urn": row.urn, "aspect": row.aspect, "value": json.loads(row.value)}
+                    print(json.dumps(record))
+                report.count("aspects printed", len(batch))
         deque(backlog.batches(), maxlen=0)  # walked, so that its rows count as sent
         yield Receipt(backlog.end_row)
 
