@@ -43,12 +43,23 @@ def proposal_schema(registry: SchemaRegistry, topic: str) -> Schema:
     return schema
 
 
+def _optional_types(schema: Schema) -> dict[str, str]:
+    """For each field that is null or one named type, that name."""
+    names = {}
+    for field in schema.avro["fields"]:
+        match field["type"]:
+            case ["null", {"name": name} | str(name)]:
+                names[field["name"]] = name
+    return names
+
+
 class KafkaWriter:
     """For one thread at a time, except `stop`."""
 
     def __init__(self, topic: Topic, schema: Schema) -> None:
         self._topic = topic
         self._schema = schema
+        self._optional_types = _optional_types(schema)
         self._frame = FRAME.pack(0, schema.id)
         self._is_stopped = False
         defaults = {
@@ -110,19 +121,27 @@ class KafkaWriter:
         raise IngestError("The run was stopped.")
 
     def _encode(self, write: Write) -> bytes:
+        aspect = {"value": write.value.encode(), "contentType": write.content_type}
         proposal = {
             "entityType": entity_type(write.urn),
             "entityUrn": write.urn,
             "changeType": write.change_type,
             "aspectName": write.aspect,
-            "aspect": {"value": write.value.encode(), "contentType": write.content_type},
+            "aspect": self._named("aspect", aspect),
             "headers": HEADERS.get(write.change_type),
         }
         system = msgspec.json.decode(write.system_metadata) if write.system_metadata else None
         try:
-            return self._to_avro(proposal | {"systemMetadata": system})
+            return self._to_avro(
+                proposal | {"systemMetadata": self._named("systemMetadata", system)}
+            )
         except _DOES_NOT_FIT:  # bookkeeping is not worth losing the aspect for
             return self._to_avro(proposal)
+
+    def _named(self, field: str, record: object) -> object:
+        """Told the branch of a union, fastavro does not validate the record before writing it."""
+        name = self._optional_types.get(field)
+        return record if name is None or record is None else (name, record)
 
     def _to_avro(self, proposal: dict[str, Any]) -> bytes:
         body = BytesIO()
