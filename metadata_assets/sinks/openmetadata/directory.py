@@ -23,6 +23,8 @@ MIN_TABLES_TO_LIST = 4
 MIN_SHARE_TO_LIST = 0.1
 WHOLE_TABLES_A_PAGE = 100
 
+_CHILDREN = {"databases": "databaseSchemas", "databaseSchemas": "tables"}
+
 
 class Listed(NamedTuple):
     name: str
@@ -32,7 +34,7 @@ class Listed(NamedTuple):
 
 
 class _Listing:
-    def __init__(self, entities: Iterator[Json]) -> None:
+    def __init__(self, entities: Iterable[Json]) -> None:
         self.by_name: dict[str, list[Listed]] = {}
         for entity in entities:
             self.add(entity)
@@ -204,11 +206,12 @@ class Directory:
         )
         return sorted(wanted, key=lambda service: service != own)
 
-    def _listing(self, collection: str, parent: str | None) -> _Listing:
+    def _listing(self, collection: str, parent: str | None, *, is_new: bool = False) -> _Listing:
         def fetch() -> _Listing:
             key = {"databaseSchemas": "database", "tables": "databaseSchema"}.get(collection)
             scope = {key or "service": parent}
-            listing = _Listing(self._client.listing(collection, include="all", **scope))
+            held = () if is_new else self._client.listing(collection, include="all", **scope)
+            listing = _Listing(held)
             self._listed.add((collection, parent))
             return listing
 
@@ -219,7 +222,10 @@ class Directory:
         listing = self._listing(collection, parent)
 
         def create() -> Listed:
-            return listing.add(self._client.send("PUT", f"/{collection}", {"name": name, **body}))
+            entity = self._client.send("PUT", f"/{collection}", {"name": name, **body})
+            if children := _CHILDREN.get(collection):
+                self._listing(children, entity["fullyQualifiedName"], is_new=True)
+            return listing.add(entity)
 
         found = listing.best(name) or self._once((collection, parent, name.casefold()), create)
         if found.deleted:
