@@ -40,7 +40,8 @@ def build_aspects(size):
     originals = sorted(
         (urn, aspect, value)
         for (urn, aspect), value in stored_aspects().items()
-        if entity_type(urn) == "dataset"
+        # Without their definitions, a sink would set structured properties aside.
+        if entity_type(urn) == "dataset" and aspect != "structuredProperties"
     )
     copies = ((copy, *original) for copy in count() for original in originals)
     for copy, urn, aspect, value in islice(copies, size):
