@@ -1,6 +1,6 @@
 """Timeseries from a real Kafka broker to a DataHub's REST API, beside `datahub ingest`.
 
-python -m benchmarks.datahub_kafka [EVENTS...] [--without-peer]
+python -m benchmarks.datahub_kafka [EVENTS...] [--no-peer]
 """
 
 import argparse
@@ -105,7 +105,7 @@ def measure(folder, broker, registry, size, with_peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=SIZES)
-    parser.add_argument("--without-peer", action="store_true")
+    parser.add_argument("--no-peer", action="store_true")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -113,7 +113,7 @@ def main():
         SchemaRegistryDouble() as registry,
     ):
         for size in arguments.sizes:
-            measure(Path(folder), broker, registry, size, not arguments.without_peer)
+            measure(Path(folder), broker, registry, size, not arguments.no_peer)
 
 
 if __name__ == "__main__":
