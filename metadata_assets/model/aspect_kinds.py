@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from metadata_assets.model import half_pairs
 from metadata_assets.model.urns import entity_type
 
 TIMESERIES_ASPECTS = frozenset(
@@ -53,9 +54,9 @@ class _Dated(msgspec.Struct, rename="camel"):
 _skim = msgspec.json.Decoder(_Dated).decode
 
 
-def has_event_time(value: str | bytes) -> bool:
+def has_event_time(value: bytes) -> bool:
     """Every timeseries aspect has one, a custom one too. Raises unless given a JSON object."""
-    return _skim(value).timestamp_millis is not None
+    return _skim(half_pairs.hide(value)).timestamp_millis is not None
 
 
 def can_be_removed(urn: str) -> bool:

@@ -11,6 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from metadata_assets.model import half_pairs
 from metadata_assets.model.batch import (
     BATCH_ROWS,
     PATCH,
@@ -101,7 +102,8 @@ class Transformation:
 
     def _rewritten(self, urn: str, aspect: str, value: str) -> str:
         try:
-            return self._chain.apply(urn, aspect, value)
+            changed = self._chain.apply(urn, aspect, half_pairs.hide(value.encode()).decode())
+            return half_pairs.show(changed.encode()).decode()
         except ValueError:
             self._context.report.warn("Malformed, so not transformed", f"{aspect} of {urn}")
             return value

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from metadata_assets.model import half_pairs
 from metadata_assets.model.urns import key_aspect
 from metadata_assets.sinks.datahub.patches import PATCHED_ASPECTS, holds_our_items
 from metadata_assets.sinks.datahub.screening import MALFORMED
@@ -11,7 +12,9 @@ from metadata_assets.sinks.datahub.screening import MALFORMED
 _COMPUTED_FIELDS = {"ownership": "ownerTypes", "versionProperties": "isLatest"}
 _DEFAULT_ASPECTS = frozenset({"browsePaths", "browsePathsV2", "dataPlatformInstance"})
 
-_decode = msgspec.json.Decoder().decode
+
+def _decode(value: bytes) -> Any:
+    return msgspec.json.decode(half_pairs.hide(value))
 
 
 def is_server_made(urn: str, aspect: str) -> bool:

@@ -10,6 +10,7 @@ from requests import Response
 from metadata_assets.common.entity_listing import Listing, pages_of_urns
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.model import half_pairs
 from metadata_assets.model.urns import entity_type
 from metadata_assets.sinks.datahub.writes import event_identity
 
@@ -85,7 +86,7 @@ class RestReader:
             return found | self.entities({urn: wanted[urn] for urn in second})
         return {
             str(entity["urn"]): {
-                name: bytes(envelope.value)
+                name: half_pairs.show(bytes(envelope.value))
                 for name, envelope in entity.items()
                 if isinstance(envelope, _Envelope)
             }
@@ -129,7 +130,7 @@ def _decoded(response: Response, shape: type[T]) -> T:
     if not response.ok:
         raise IngestError(failure(response))
     try:
-        return msgspec.json.decode(response.content, type=shape)
+        return msgspec.json.decode(half_pairs.hide(response.content), type=shape)
     except msgspec.DecodeError as error:
         raise UnreadableError(
             f"{public_url(response.url)} did not answer as DataHub does ({error}). Check `server`."

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from metadata_assets.model import half_pairs
 from metadata_assets.model.batch import PATCH
 
 CREATE = "CREATE"
@@ -49,6 +50,8 @@ _decode_identity = msgspec.json.Decoder(EventIdentity).decode
 
 def event_identity(value: str | bytes) -> EventIdentity | None:
     try:
-        return _decode_identity(value)
+        return _decode_identity(
+            half_pairs.hide(value.encode() if isinstance(value, str) else value)
+        )
     except (msgspec.DecodeError, RecursionError):
         return None

@@ -15,6 +15,7 @@ from metadata_assets.common.errors import IngestError
 from metadata_assets.common.files import PARTIAL_SUFFIX, replacing
 from metadata_assets.common.options import Options
 from metadata_assets.common.report import Report
+from metadata_assets.model import half_pairs
 from metadata_assets.model.batch import PATCH, Proposal, to_proposals
 from metadata_assets.model.log_view import LogView
 from metadata_assets.model.urns import entity_type
@@ -112,7 +113,7 @@ class FileSink(Sink[FileSinkConfig]):
         path = self.output_file
         try:
             content = path.read_bytes() if path.exists() else b"[]"
-            records = msgspec.json.decode(content, type=list[_Written])
+            records = msgspec.json.decode(half_pairs.hide(content), type=list[_Written])
         except msgspec.DecodeError as error:
             raise IngestError(
                 f"{path} is not as we wrote it ({error}). Rewrite it with `run --resend`."
@@ -131,4 +132,5 @@ class _Written(msgspec.Struct, rename="camel"):
 
 
 def _fingerprint(urn: str, aspect: str, value: bytes | Raw) -> bytes:
-    return xxh3_128_digest(f"{urn}\0{aspect}\0".encode() + msgspec.json.format(value, indent=-1))
+    compact = msgspec.json.format(half_pairs.hide(bytes(value)), indent=-1)
+    return xxh3_128_digest(f"{urn}\0{aspect}\0".encode() + compact)

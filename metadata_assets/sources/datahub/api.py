@@ -12,6 +12,7 @@ from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.entity_listing import Listing, pages_of_urns
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.model import half_pairs
 from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.urns import entity_type
 from metadata_assets.sources.datahub.rows import Row
@@ -79,7 +80,7 @@ class EntityApi:
             }.get(status, "Check the server, then run again.")
             raise RefusalError(f"{place} answered {status}. {advice}", status)
         try:
-            return msgspec.json.decode(response.content, type=shape)
+            return msgspec.json.decode(half_pairs.hide(response.content), type=shape)
         except (msgspec.DecodeError, RecursionError) as error:
             raise IngestError(
                 f"{place} did not answer as DataHub does ({error}). Check datahub_api.server."
@@ -94,4 +95,4 @@ def in_requests(urns: Collection[str]) -> Iterator[list[str]]:
 
 
 def _text(raw: msgspec.Raw) -> str | None:
-    return bytes(raw).decode() or None
+    return half_pairs.show(bytes(raw)).decode() or None

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from metadata_assets.common.report import Report
+from metadata_assets.model import half_pairs
 from metadata_assets.model.batch import make_batch
 from metadata_assets.sources.base import Chunk, Reading, Unread, Unreadable
 from metadata_assets.sources.datahub.config import DataHubSourceConfig
@@ -35,7 +36,7 @@ def to_chunks(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) 
     readable = []
     for row in rows:
         try:
-            _check_syntax(row[2] or "")
+            _check(row[2] or "")
         except (msgspec.DecodeError, RecursionError) as error:
             version = f" version {row[5]}" if len(row) > 5 else ""
             locator = f"{row[1]}{version} of {row[0]}"
@@ -49,6 +50,13 @@ def to_chunks(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) 
             readable.append(row)
     if readable:
         yield Chunk(_to_batch(readable, config, report))
+
+
+def _check(value: str) -> None:
+    try:
+        _check_syntax(value)
+    except msgspec.DecodeError:  # only now, since looking for them in every row would be slow
+        _check_syntax(half_pairs.hide(value.encode()))
 
 
 def _to_batch(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) -> pa.RecordBatch:
@@ -71,7 +79,7 @@ def _to_batch(rows: Sequence[Row], config: DataHubSourceConfig, report: Report) 
 
 def _without_duplicate_fields(value: str, report: Report) -> str:
     try:
-        schema = msgspec.json.decode(value, type=dict[str, msgspec.Raw])
+        schema = msgspec.json.decode(half_pairs.hide(value.encode()), type=dict[str, msgspec.Raw])
         fields = msgspec.json.decode(schema.get("fields", b"[]"), type=list[msgspec.Raw])
         by_path: dict[str | None, msgspec.Raw] = {}
         for field in fields:
@@ -81,4 +89,5 @@ def _without_duplicate_fields(value: str, report: Report) -> str:
     if len(by_path) == len(fields):
         return value
     report.count("duplicate schema fields dropped", len(fields) - len(by_path))
-    return msgspec.json.encode({**schema, "fields": list(by_path.values())}).decode()
+    mended = msgspec.json.encode({**schema, "fields": list(by_path.values())})
+    return half_pairs.show(mended).decode()

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from metadata_assets.model import half_pairs
 from metadata_assets.model.aspect_kinds import TIMESERIES_ASPECTS, has_event_time
 from metadata_assets.model.batch import EVENT_VERSION, UPSERT, Proposal
 from metadata_assets.model.urns import entity_type
@@ -59,14 +60,15 @@ def proposals_in(text: Raw) -> list[Proposal]:
         Proposal(urn, aspect, value, change_type, system_metadata, _version(aspect, value))
         for urn, aspect, value in _aspects(record)
     ]
-    if proposals and not entity_type(proposals[0].urn):
+    if proposals and (half_pairs.MARK in proposals[0].urn or not entity_type(proposals[0].urn)):
         raise ValueError(f"'{proposals[0].urn}' is not a URN")
     return proposals
 
 
 def _version(aspect: str, value: str) -> int:
     may_be_custom_event = aspect not in TIMESERIES_ASPECTS and '"timestampMillis"' in value
-    return EVENT_VERSION if may_be_custom_event and value[0] == "{" and has_event_time(value) else 0
+    is_event = may_be_custom_event and value[0] == "{" and has_event_time(value.encode())
+    return EVENT_VERSION if is_event else 0
 
 
 def _aspects(record: _Record) -> Iterator[tuple[str, str, str]]:
@@ -74,7 +76,7 @@ def _aspects(record: _Record) -> Iterator[tuple[str, str, str]]:
         for snapshot in record.proposed_snapshot.values():
             for aspect in snapshot.aspects:
                 for type_name, value in aspect.items():
-                    pegasus = msgspec.json.encode(_from_avro(value)).decode()
+                    pegasus = half_pairs.show(msgspec.json.encode(_from_avro(value))).decode()
                     yield snapshot.urn, _aspect_name(type_name), pegasus
     elif not (record.entity_urn and record.aspect_name):
         raise ValueError("it has neither entityUrn and aspectName nor a proposedSnapshot")
@@ -91,7 +93,8 @@ def _aspects(record: _Record) -> Iterator[tuple[str, str, str]]:
 
 def _compact(text: Raw | str) -> str:
     """Validates, and makes the digest independent of how the file is indented."""
-    return msgspec.json.format(text.encode() if isinstance(text, str) else text, indent=-1).decode()
+    hidden = half_pairs.hide(text.encode()) if isinstance(text, str) else text
+    return half_pairs.show(msgspec.json.format(hidden, indent=-1)).decode()
 
 
 def _aspect_name(type_name: str) -> str:

@@ -17,6 +17,7 @@ import msgspec
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.common.http import HttpClient, public_url
+from metadata_assets.model import half_pairs
 
 GZIP_MAGIC = b"\x1f\x8b"
 DOWNLOAD_BLOCK_BYTES = 1 << 20
@@ -64,14 +65,21 @@ def split_records(file: IO[bytes], name: str) -> list[msgspec.Raw]:
             text.write("\n")  # an empty file cannot be mapped
             text.flush()
             content = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
-        if content[:4096].lstrip().startswith(b"{"):
-            return [msgspec.json.decode(content, type=msgspec.Raw)]
-        return msgspec.json.decode(content, type=list[msgspec.Raw])
+        try:
+            return _records(content)
+        except msgspec.DecodeError:
+            return _records(half_pairs.hide(content))
     except (ValueError, RecursionError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise IngestError(
             f"{name}: not a whole JSON list of metadata records ({error}). Nothing was changed. "
             "If it is still being written, run again when it is complete."
         ) from None
+
+
+def _records(content: bytes | mmap.mmap) -> list[msgspec.Raw]:
+    if content[:4096].lstrip().startswith(b"{"):
+        return [msgspec.json.decode(content, type=msgspec.Raw)]
+    return msgspec.json.decode(content, type=list[msgspec.Raw])
 
 
 def _as_text(file: IO[bytes]) -> IO[str]:
