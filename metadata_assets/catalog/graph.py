@@ -11,6 +11,8 @@ from metadata_assets.catalog.selection import Selection, left_out, select
 Key = tuple[str, ...]
 Edges = dict[str, list[str]]  # the URNs of each node's parents
 
+OVERVIEW_KEY: Key = ("catalog", "overview")  # of the asset that says what was left out
+
 # These keep the definitions, which Dagster's daemon fetches every minute, small.
 MAX_COLUMNS = 200
 MAX_UPSTREAM_COLUMNS = 5
@@ -127,8 +129,9 @@ def _unique_keys(nodes: Sequence[Node]) -> dict[str, Key]:
             (entity.platform, f"{node.name} ({end})") for end in (entity.env, digest) if end
         ]
         choices = [entity.facts.asset_key if entity.platform == "dbt" else (), plain, *suffixed]
-        usable = (tuple(filter(None, choice)) for choice in choices)
-        owners[next((key for key in usable if key and key not in owners), (node.urn,))] = node.urn
+        keys = (tuple(filter(None, choice)) for choice in choices)
+        free = (key for key in keys if key and key != OVERVIEW_KEY and key not in owners)
+        owners[next(free, (node.urn,))] = node.urn
     return {urn: key for key, urn in owners.items()}
 
 

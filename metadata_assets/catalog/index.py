@@ -157,7 +157,8 @@ class Index:
         known = {urn: stored for urn, *stored in self._find("urn, id, facts", by_urn)}
         (next_number,) = self.query("SELECT coalesce(max(id), 0) + 1 FROM entities").fetchone()
         numbers = count(next_number)
-        entities, texts, mentions = [], [], []
+        entities, texts = [], []
+        mentions: list[tuple[str, Role, int]] = []
 
         def keep(number: int, urn: str, sources: FactsBySource) -> None:
             entity = Entity(urn, sources)

@@ -1,5 +1,6 @@
 """The catalog as a graph: a node for each table, model or dashboard, and the edges between them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +27,9 @@ class Node:
         self.platforms = _distinct(member.platform for member in self.members)
         self.recipes = _distinct(name for member in self.members for name in member.recipes)
         facts = [member.facts for member in self.members]
-        self.kind = next((f.subtype for f in facts if f.subtype), first.type).lower()
+        spaced_type = re.sub("(?=[A-Z])", " ", first.type)
+        self.kind = next((f.subtype for f in facts if f.subtype), spaced_type).lower()
+        self.removed = first.removed
         self.description = next((f.description for f in facts if f.description), "")
         self.url = next((f.url for f in facts if f.url), None)
         self.owners = _distinct(owner for f in facts for owner in f.owners)
@@ -96,7 +99,7 @@ class Catalog:
     def exists(self, node: Node) -> bool:
         """False once it is removed, or if only lineage that has since gone ever named it."""
         if any(member.is_described for member in node.members):
-            return not node.members[0].removed
+            return not node.removed
         return len(node.members) > 1 or any(self.edges(node, way) for way in OPPOSITE)
 
     def edges(self, node: Node, direction: Direction) -> list[Edge]:
@@ -140,12 +143,17 @@ class Catalog:
     def _find_edges(self, node: Node, direction: Direction) -> list[Edge]:
         edges: dict[str, Edge] = {}
         for urn, columns, job in self._neighbours(node, direction):
-            if self.entity(urn).removed or (other := self.node(urn)) is node:
+            if self.entity(urn).removed:
                 continue
+            if (other := self.node(urn)) is node:
+                # Within one table, only a column that is made from another says anything.
+                columns = [pair for pair in columns if pair[0].casefold() != pair[1].casefold()]
+                if not columns:
+                    continue
             edge = edges.setdefault(other.urn, Edge(other))
             edge.columns += columns
             edge.only_columns &= bool(columns)
-            if job and all(job.urn != known.urn for known in edge.jobs):
+            if job and job.urn not in (urn, *(known.urn for known in edge.jobs)):
                 edge.jobs.append(Job(job.urn, job.name, self._tool(job)))
         return sorted(edges.values(), key=lambda edge: (edge.node.name, edge.node.urn))
 

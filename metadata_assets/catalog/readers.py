@@ -20,6 +20,9 @@ from metadata_assets.model.urns import components, simple_urn
 
 MALFORMED = (msgspec.DecodeError, RecursionError)
 
+# dagster-dbt makes no asset of these, and they often share a model's name.
+_NOT_ASSETS = ("exposure.", "metric.", "saved_query.", "semantic_model.")
+
 
 class _Record(msgspec.Struct, rename="camel", gc=False):
     pass
@@ -92,6 +95,8 @@ class _DbtProperties(msgspec.Struct, gc=False):
     dbt_unique_id: str = ""
 
     def asset_key(self) -> tuple[str, ...]:
+        if self.dbt_unique_id.startswith(_NOT_ASSETS):
+            return ()
         if self.dagster_asset_key:
             with suppress(*MALFORMED):
                 return msgspec.json.decode(self.dagster_asset_key, type=tuple[str, ...])

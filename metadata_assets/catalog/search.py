@@ -100,7 +100,6 @@ def _matches(catalog: Catalog, node: Node, words: list[bytes]) -> dict[str, list
 
 def resolve(catalog: Catalog, name: str, *, even_removed: bool = False) -> Node:
     """The node with this URN or full name or, failing that, whose name ends with it."""
-    name = name.strip()
     if name.startswith(PREFIX):
         if catalog.index.query("SELECT 1 FROM entities WHERE urn = ?", [name]).fetchone():
             return catalog.node(name)
@@ -133,20 +132,23 @@ def urns_ever(catalog: Catalog, node: Node) -> list[str]:
 def _named(catalog: Catalog, name: str, *, removed: bool) -> list[Node]:
     """The best class of match: datasets and dashboards before the rest, then whole names."""
     wanted = name.casefold()
+    platform, _, rest = wanted.partition(":")
     rows = catalog.index.query(
         "SELECT urn, type NOT IN ('dataset', 'dashboard') AS minor, "
         "NOT instr(full_names, :whole) AS partial FROM texts JOIN entities USING (id) "
         "WHERE removed = :removed AND type != 'assertion' AND instr(full_names, :end) "
         "ORDER BY minor, partial, urn",
-        {"whole": f"\n{wanted}\n", "end": f"{wanted}\n", "removed": removed},
+        {"whole": f"\n{wanted}\n", "end": f"{rest or wanted}\n", "removed": removed},
     )
     nodes: dict[str, Node] = {}
     best = None
     for urn, *rank in rows:
         if (best and rank != best) or len(nodes) > CANDIDATES_SHOWN:
             break
-        names = full_names(catalog.entity(urn))
-        if wanted in names or any(n.endswith((f".{wanted}", f"/{wanted}")) for n in names):
+        entity = catalog.entity(urn)
+        texts = [wanted, rest] if entity.platform.casefold() == platform else [wanted]
+        endings = tuple(separator + text for separator in "./" for text in texts if text)
+        if any(f".{full_name}".endswith(endings) for full_name in full_names(entity)):
             node = catalog.node(urn)
             if removed or catalog.exists(node):
                 nodes[node.urn], best = node, rank

@@ -80,7 +80,9 @@ def _matching(catalog: Catalog, pattern: str, limit: int) -> Iterator[Node]:
     glob = "*".join(part.replace("[", "[[]").replace("?", "[?]") for part in parts)
     ways = zip(OPPOSITE, (pattern.startswith("+"), pattern.endswith("+")), strict=True)
     directions = [direction for direction, wanted in ways if wanted]
-    for urn in _urns(catalog, "full_names GLOB ?", [f"*[\n.]{glob}\n*"]):
+    platform, _, rest = glob.partition(":")
+    condition = "(full_names GLOB ? OR lower(platform) = ? AND full_names GLOB ?)"
+    for urn in _urns(catalog, condition, [f"*[\n./]{glob}\n*", platform, f"*[\n./]{rest}\n*"]):
         yield (node := catalog.node(urn))
         for direction in directions:
             found = walk(catalog, node, direction, limit=10 * limit)

@@ -40,6 +40,11 @@ def first(results: Iterable[T], limit: int) -> tuple[list[T], bool]:
     return taken[:limit], len(taken) > limit
 
 
+def typed_name(name: str) -> str:
+    """Without the spaces that pasting adds, or bytes that the locale could not decode."""
+    return name.strip().encode(errors="replace").decode()
+
+
 def one_line(text: str, width: int | None = None) -> str:
     text = printable(" ".join(text.split()))
     return text if width is None or len(text) <= width else f"{text[: width - 1]}…"

@@ -1,5 +1,6 @@
 """Breaking changes as lines for the terminal."""
 
+from metadata_assets.cli.asking import one_line
 from metadata_assets.cli.terminal import say
 from metadata_assets.pipeline.breaking import BreakingChanges
 
@@ -10,11 +11,12 @@ def show_breaking_changes(result: BreakingChanges, *, is_gate: bool = False) -> 
     """A gate says everything, even that all is well. Otherwise this is part of a summary."""
     style, shown = ("red", None) if is_gate else ("yellow", SHOWN)
     for breakage in result.breakages[:shown]:
-        say(f"Breaking change: {breakage}", style, 1)
+        say(one_line(f"Breaking change: {breakage}"), style, 1)
         for affected in breakage.affected[:shown]:
             columns = f": {', '.join(affected.columns)}" if affected.columns else ""
             owners = f", owned by {', '.join(affected.owners)}" if affected.owners else ""
-            say(f"affects {affected.name} ({affected.caption}){columns}{owners}", indent=2)
+            line = f"affects {affected.name} ({affected.caption}){columns}{owners}"
+            say(one_line(line), indent=2)
         if not breakage.fully_traced or len(breakage.affected[:shown]) < len(breakage.affected):
             say("`lineage --downstream` lists all that it affects.", "dim", 2)
         elif not breakage.affected:

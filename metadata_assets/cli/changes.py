@@ -11,7 +11,14 @@ from metadata_assets.catalog.changes import Change
 from metadata_assets.catalog.differences import FieldChange
 from metadata_assets.catalog.entities import identify
 from metadata_assets.catalog.search import resolve, urns_ever
-from metadata_assets.cli.asking import current_catalog, filled_store, first, one_line, print_json
+from metadata_assets.cli.asking import (
+    current_catalog,
+    filled_store,
+    first,
+    one_line,
+    print_json,
+    typed_name,
+)
 from metadata_assets.cli.terminal import say
 from metadata_assets.common.errors import RecipeError
 from metadata_assets.model.urns import PREFIX
@@ -27,8 +34,8 @@ _AGE = re.compile(r"-?(\d+(?:\.\d+)?) ?([a-z]+)(?: ago)?")
 
 def changes(name: str | None, since: str | None, limit: int, *, as_json: bool) -> None:
     start = parse_time(since, datetime.now(UTC)) if since else None
-    store, urns = filled_store(), None
-    if name and name.startswith(PREFIX):
+    store, name, urns = filled_store(), typed_name(name or ""), None
+    if name.startswith(PREFIX):
         urns = [name]  # of any type, even one that the catalog does not list
     elif name:
         with current_catalog(store) as catalog:
@@ -43,6 +50,8 @@ def changes(name: str | None, since: str | None, limit: int, *, as_json: bool) -
         _show(list(group))
     if truncated:
         say("There are older changes. Raise --limit, or give a name.", "yellow")
+    elif not found and urns == [name] and not since:
+        say(one_line(f"The logs hold nothing about {name}. Look for it with `search`."))
     elif not found:
         say("No changes.")
 

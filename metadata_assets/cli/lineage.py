@@ -7,7 +7,13 @@ from metadata_assets.catalog import diagrams
 from metadata_assets.catalog.lineage import Step, Walk, find_column, walk
 from metadata_assets.catalog.nodes import OPPOSITE, Catalog
 from metadata_assets.catalog.search import resolve
-from metadata_assets.cli.asking import current_catalog, filled_store, one_line, print_json
+from metadata_assets.cli.asking import (
+    current_catalog,
+    filled_store,
+    one_line,
+    print_json,
+    typed_name,
+)
 from metadata_assets.cli.terminal import complain, say
 
 
@@ -22,7 +28,7 @@ def lineage(
     style: str,
 ) -> None:
     with current_catalog(filled_store()) as catalog:
-        node = resolve(catalog, name)
+        node = resolve(catalog, typed_name(name))
         column = find_column(catalog, node, column) if column else None
         walks = [
             walk(catalog, node, direction, column=column, depth=depth, limit=limit)
@@ -58,6 +64,8 @@ def _line(step: Step) -> str:
     notes = [step.node.caption, *(f"via {job.tool}: {job.name}" for job in step.jobs)]
     if step.parent and step.parent.column and not step.column:
         notes.append("columns unknown")
+    if step.node.removed:
+        notes.append("removed")
     if step.is_repeat:
         notes.append("repeated")
     return one_line(f"{step.name} ({', '.join(notes)})")

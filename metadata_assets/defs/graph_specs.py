@@ -5,11 +5,10 @@ import re
 import dagster as dg
 from dagster._core.definitions.utils import is_valid_owner
 
-from metadata_assets.catalog.graph import Graph, GraphAsset, GraphColumn
+from metadata_assets.catalog.graph import OVERVIEW_KEY, Graph, GraphAsset, GraphColumn
 from metadata_assets.catalog.selection import LIMIT_VARIABLE, PATTERNS_VARIABLE, Selection
 from metadata_assets.defs.presentation import Metadata, markdown_table, plain, table
 
-OVERVIEW_KEY = dg.AssetKey(["catalog", "overview"])
 GROUP = "catalog"  # one group, since the UI draws only one group's assets without a click
 
 MAX_KINDS = 3
@@ -47,7 +46,7 @@ def overview_spec(graph: Graph, selection: Selection) -> dg.AssetSpec:
     )
     counts = markdown_table(["Left out", "Entities"], sorted(graph.left_out.items()))
     return dg.AssetSpec(
-        OVERVIEW_KEY,
+        dg.AssetKey(OVERVIEW_KEY),
         description="\n\n".join([summary, advice, *([counts] if hidden else [])]),
         group_name=GROUP,
         metadata={"shown": len(graph.assets), "left out": hidden},

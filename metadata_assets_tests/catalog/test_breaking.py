@@ -51,6 +51,18 @@ def test_follows_edges_that_the_same_run_took_away():
     assert reached("dbo.orders", "downstream") == ["main.bronze.orders"]
 
 
+def test_follows_a_column_that_is_made_from_another_of_its_own_table():
+    before = [
+        schema("a", net="int", gross="int"),
+        made_from("a", "a", net="net", gross="net"),
+        made_from("b", "a", total="gross"),
+    ]
+    (dropped,) = broken_by(before, [schema("a", gross="int")])
+    assert dropped.affected == [Affected("b", "hive dataset", ["total"], [])]
+    assert reached("b", "upstream", column="total") == ["a.gross", "a.net"]
+    assert reached("a", "upstream") == []
+
+
 def test_a_table_without_column_lineage_counts_as_affected():
     (dropped,) = broken_by([schema("a", x="int"), made_from("b", "a")], [schema("a", y="int")])
     assert [affected.name for affected in dropped.affected] == ["b"]

@@ -1,6 +1,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -48,7 +49,7 @@ def test_patches_malformed_values_and_mere_reorderings():
 def test_says_when_the_earlier_value_has_been_compacted_away():
     ingest(owned("a", "x"))
     log = ingest(owned("a", "y")).log()
-    upkeep.prune(log, log.end_row, time.time() + 60, [])
+    upkeep.prune(log, [log.end_row], lambda batch: pa.repeat(False, len(batch)))
     assert [change.action for change in changes(Store())] == ["replaced"]
 
 

@@ -59,6 +59,26 @@ def test_keys_never_collide_and_production_keeps_the_plain_one():
     ]
 
 
+def test_a_metric_does_not_take_the_key_of_its_namesake_model():
+    def node(name, unique_id):
+        properties = {"dbt_unique_id": unique_id, "dagster_asset_key": '["orders"]'}
+        return aspect(name, "datasetProperties", name="orders", customProperties=properties)
+
+    ingest(
+        node("dbt:metric.shop.orders", "metric.shop.orders"),
+        node("dbt:prod.gold.orders", "model.shop.orders"),
+    )
+    assert {asset.name: asset.key for asset in graph().assets} == {
+        "metric.shop.orders": ("dbt", "metric.shop.orders"),
+        "prod.gold.orders": ("orders",),
+    }
+
+
+def test_a_table_does_not_take_the_overviews_key():
+    ingest(status("catalog:overview"))
+    assert [asset.key for asset in graph().assets] == [("catalog", "overview (PROD)")]
+
+
 def test_over_the_limit_it_keeps_what_is_connected_and_counts_the_rest():
     ingest(*(status(f"lonely{n}") for n in range(5)), *shop())
     built = graph(limit=3)
@@ -70,6 +90,7 @@ def test_over_the_limit_it_keeps_what_is_connected_and_counts_the_rest():
 def test_patterns_select_by_name_and_by_lineage(monkeypatch):
     ingest(*shop(), status("odd[1]?"))
     assert names(graph("MSSQL:*", "odd[1]?")) == {"shop.dbo.orders", "odd[1]?"}
+    assert names(graph("mssql:orders")) == {"shop.dbo.orders"}
     assert names(graph("revenue+")) == {"main.gold.revenue", "Sales"}
     monkeypatch.setenv("METADATA_ASSETS_GRAPH", "+bronze.orders, nothing")
     assert names(graph()) == {"main.bronze.orders", "shop.dbo.orders"}

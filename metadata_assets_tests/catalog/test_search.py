@@ -72,6 +72,8 @@ def test_a_name_may_be_short_qualified_or_a_dagster_key():
     ingest(*shop())
     for name in ("revenue", "GOLD.revenue", "gold/revenue", "databricks:main.gold.revenue"):
         assert resolved(name) == urn("dbt:main.gold.revenue")
+    assert resolved("mssql:orders") == urn("mssql:shop.dbo.orders")
+    assert resolved("databricks:orders") == urn("dbt:main.bronze.orders")
     assert resolved("sales") == "urn:li:dashboard:(looker,7)"
 
 
@@ -79,6 +81,7 @@ def test_a_name_may_be_short_qualified_or_a_dagster_key():
     ("name", "message"),
     [
         ("orders", r"(?s)could mean several.*main.bronze.orders.*shop.dbo.orders"),
+        ("kafka:revenue", "Nothing in the catalog is called"),
         ("venue", "Nothing in the catalog is called"),
         (urn("nowhere"), "The catalog has no urn:li:dataset"),
     ],

@@ -64,6 +64,22 @@ def test_lineage_as_a_tree_and_as_json():
     assert 'n1 -->|"Copy orders"| n0' in printed("lineage", "bronze.orders", "--format", "mermaid")
 
 
+def test_lineage_says_what_is_removed_and_names_a_job_once():
+    ingest(aspect(JOB, "dataJobInputOutput", inputDatasets=[urn("a")]), status("a", removed=True))
+    assert printed("lineage", urn("a"), "--downstream").splitlines() == [
+        "a (hive dataset, removed)",
+        "Downstream:",
+        "└── copy_orders (lakeflow data job)",
+    ]
+
+
+def test_a_mistyped_name_is_told_from_one_without_changes():
+    ingest(status("a"))
+    assert "The logs hold nothing about urn:li:tag:?" in printed("changes", " urn:li:tag:\udcff")
+    with pytest.raises(RecipeError, match="Nothing in the catalog is called"):
+        invoke("lineage", "caf\udce9")
+
+
 def test_changes_of_a_removed_table():
     ingest(schema("a", id="int"), status("b"))
     ingest(schema("a", id="text"), status("a", removed=True))

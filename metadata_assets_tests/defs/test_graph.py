@@ -1,8 +1,8 @@
 import dagster as dg
 
 from metadata_assets import with_lineage_graph
+from metadata_assets.catalog.graph import OVERVIEW_KEY
 from metadata_assets.defs.graph import SENSOR_NAME
-from metadata_assets.defs.graph_specs import OVERVIEW_KEY
 from metadata_assets_tests.catalog.building import (
     DASHBOARD,
     aspect,
@@ -84,6 +84,6 @@ def test_the_overview_says_what_was_left_out():
     ingest(*shop())
     found = specs(select="revenue+")
     assert len(found) == 3
-    assert found[OVERVIEW_KEY].description.startswith(
+    assert found[dg.AssetKey(OVERVIEW_KEY)].description.startswith(
         r"Shows 2 assets that match revenue\+, and leaves out 2."
     )
