@@ -13,6 +13,7 @@ from metadata_assets.model.batch import is_timeseries
 from metadata_assets.model.log_view import RowFilter
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.previous_values import with_previous_values
+from metadata_assets.pipeline.removal import without_outdated_removals
 from metadata_assets.store.key_index import value_keys
 from metadata_assets.store.log import Log, all_of
 from metadata_assets.store.records import Cursor, SetAside
@@ -80,7 +81,8 @@ class LogBacklog:
         assert wanted
         retries = (batch.filter(wanted(batch)) for batch in self.log.take(self.retry_rows))
         pending = self.log.scan(self._cursor.next_row, self.end_row, where=wanted)
-        for batch in filter(len, chain(retries, pending)):
+        standing = (without_outdated_removals(self._pipeline, b) for b in chain(retries, pending))
+        for batch in filter(len, standing):
             self._mark_offered(batch)
             if self.merges:
                 batch = with_previous_values(self.log, batch, self.replay_until, self._never_taken)

@@ -167,6 +167,23 @@ def _removals(pipeline: Pipeline, urns: list[str], report: Report) -> Iterator[P
     return (Status(removed=True).of(urn) for urn in urns if urn not in spared)
 
 
+def without_outdated_removals(pipeline: Pipeline, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A removal that is sent late, or again, may find that another recipe now owns the entity."""
+    if pipeline.recipe.source.mirrors:  # its removals may be the source's own words
+        return batch
+    statuses = batch.filter(is_among(batch["aspect"], ["status"])).select(["row", "urn", "value"])
+    removals = {s["row"]: s["urn"] for s in statuses.to_pylist() if is_removal(s["value"])}
+    owned = set()
+    for state in neighbours(pipeline.store, pipeline.recipe) if removals else ():
+        theirs = logged_statuses(pipeline.store.log(state.recipe), set(removals.values()))
+        live = {urn for urn, is_removed in theirs.items() if not is_removed}
+        owned |= live - state.notes(RELEASED).keys()
+    if not owned:
+        return batch
+    outdated = pa.array([row for row, urn in removals.items() if urn in owned], pa.int64())
+    return batch.filter(pc.invert(pc.is_in(batch["row"], outdated)))
+
+
 def _held_by_other_recipes(pipeline: Pipeline, urns: set[str], report: Report) -> set[str]:
     held = set()
     for state in neighbours(pipeline.store, pipeline.recipe) if urns else ():

@@ -2,6 +2,7 @@ import pytest
 
 from metadata_assets.common.errors import IngestError
 from metadata_assets.model.batch import Proposal
+from metadata_assets.pipeline.extraction import extract
 from metadata_assets.sources.base import Unread, Unreadable
 from metadata_assets_tests.pipeline.fakes import (
     MemorySink,
@@ -101,6 +102,25 @@ def test_narrowing_a_mirror_removes_nothing():
     synced, sink = after(entities("abc"), entities("abc"), mirrors=True, enabled=True)
     synced.pipeline.recipe.source.denied = [urn("c")]
     assert (sync(synced.pipeline).sent, removed(sink)) == (0, "")
+
+
+@pytest.mark.parametrize("late", ["an outage", "a resend"])
+def test_a_late_removal_spares_an_entity_that_has_moved_to_another_recipe(late):
+    sink = MemorySink()
+    sources = [MemorySource(entities(names), enabled=True) for names in ("abcd", "e")]
+    old, new = (memory_pipeline(source, sink, f"r{n}") for n, source in enumerate(sources))
+    sync(old)
+    sources[0].items, sources[1].items = entities("ab"), entities("ce")
+    if late == "an outage":
+        extract(old, *old.streams.values())
+    else:
+        sync(old)
+    sync(new)
+    sync(old, resend=late == "a resend")
+    assert removed(sink) == "d"
+    sources[1].items = entities("e")
+    sync(new)
+    assert removed(sink) == "cd"
 
 
 def test_an_entity_goes_only_when_the_last_recipe_lets_go():
