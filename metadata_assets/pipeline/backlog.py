@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from metadata_assets.model.batch import is_timeseries
 from metadata_assets.model.log_view import RowFilter
+from metadata_assets.pipeline.last_taken import last_taken, with_dropped_items
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.previous_values import with_previous_values
 from metadata_assets.pipeline.removal import without_outdated_removals
@@ -72,6 +73,7 @@ class LogBacklog:
         self._pipeline = pipeline
         self._cursor = cursor
         self._never_taken = {int(record.locator) for record in set_aside}
+        self._last_taken = last_taken(pipeline.state, cursor.destination)
         self._offered = np.zeros(log.end_row - cursor.next_row, bool)
         self._offered_retries: set[int] = set()
         self.end_row = self._first_second_write() if self.merges else log.end_row
@@ -86,6 +88,8 @@ class LogBacklog:
             self._mark_offered(batch)
             if self.merges:
                 batch = with_previous_values(self.log, batch, self.replay_until, self._never_taken)
+                if self._last_taken:
+                    batch = with_dropped_items(batch, self._last_taken)
             yield batch
 
     def notes(self, keys: Iterable[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from metadata_assets.pipeline.backlog import LogBacklog, open_cursor, superseded_rows
 from metadata_assets.pipeline.compaction import compact
+from metadata_assets.pipeline.last_taken import forget_last_taken, note_last_taken
 from metadata_assets.pipeline.pipeline import Pipeline
 from metadata_assets.pipeline.steps import StepResult, guarded, recorded
 from metadata_assets.sinks.base import Receipt, Sink
@@ -43,6 +44,8 @@ class _Publication:
         self._first_row = self._cursor.next_row
         known = self._state.cursors().get(self._destination)
         self._has_new_filters = known is not None and known.selection != self._cursor.selection
+        if known and self._first_row < known.next_row and pipeline.recipe.merges:
+            note_last_taken(self._state, self._log, known)
         # New filters are saved only once the sink has acted on them.
         self._state.save_cursor(replace(self._cursor, selection=(known or self._cursor).selection))
 
@@ -118,6 +121,7 @@ class _Publication:
         still_refused = {(r.urn, r.aspect) for r in records if r.status != "superseded"}
         replaced = (r.locator for r in records if (r.urn, r.aspect) not in still_refused)
         self._state.settle(self._destination, replaced, [])
+        forget_last_taken(self._state, self._destination, still_refused)
 
     def _show_progress(self) -> None:
         done, total = (row - self._first_row for row in (self._cursor.next_row, self._log.end_row))
