@@ -60,6 +60,8 @@ def consequences(
             yield Status(removed=False).of(urn)
 
     if not source.config.stateful_ingestion.removes_stale:
+        kept = sum(is_removed.get(urn) is False for urn in unseen.keys() - present)
+        report.count("entities no longer read, but kept because removal is off", kept)
         return
     gone = sorted(urn for urn in unseen.keys() - present if not is_removed.get(urn))
     # Only a mirror answers for entities to which it gave no status.

@@ -151,3 +151,9 @@ def test_the_gate_fails_on_a_breaking_change_and_writes_nothing(tmp_path):
     assert Store().log("recipe").end_row == end_row
     with pytest.raises(RecipeError, match="needs --dry-run"):
         invoke("run", gate[1], "--fail-on-breaking")
+
+
+def test_the_gate_counts_what_is_gone_when_removal_is_off(tmp_path):
+    sync(file_recipe(tmp_path, [status("a"), status("b")]))
+    lines = printed("run", file_recipe(tmp_path, [status("a")]), "--dry-run", "--fail-on-breaking")
+    assert "entities no longer read, but kept because removal is off: 1" in lines
