@@ -20,6 +20,8 @@ from metadata_assets.store.log import Log
 
 RELEASED = "released"  # notes: entities that we would have removed, but another recipe holds
 STOPPED = "fail-safe"  # notes: how many entities there were when the threshold stopped a removal
+VANISHED = "vanished"  # notes: entities that left the source while removal is off
+UNANNOUNCED = "new"  # their note, until the check for breaking changes has seen them
 
 
 @dataclass
@@ -60,8 +62,10 @@ def consequences(
             yield Status(removed=False).of(urn)
 
     if not source.config.stateful_ingestion.removes_stale:
-        kept = sum(is_removed.get(urn) is False for urn in unseen.keys() - present)
-        report.count("entities no longer read, but kept because removal is off", kept)
+        kept = {urn for urn in unseen.keys() - present if is_removed.get(urn) is False}
+        report.count("entities no longer read, but kept because removal is off", len(kept))
+        if not source.mirrors:  # a file of other entities says nothing of the earlier ones
+            _note_vanished(pipeline, kept, sightings)
         return
     gone = sorted(urn for urn in unseen.keys() - present if not is_removed.get(urn))
     # Only a mirror answers for entities to which it gave no status.
@@ -71,6 +75,12 @@ def consequences(
         yield from _removals(pipeline, owned, report)
         for urn in sorted(annotated):
             yield from _emptied(urn, unseen[urn])
+
+
+def _note_vanished(pipeline: Pipeline, vanished: set[str], sightings: Sightings) -> None:
+    known = pipeline.state.notes(VANISHED).keys()
+    returned = dict.fromkeys(known - vanished - sightings.unread_urns)
+    pipeline.state.save_notes(VANISHED, returned | dict.fromkeys(vanished - known, UNANNOUNCED))
 
 
 def _report_left_behind(urn: str, aspects: Iterable[str], report: Report) -> None:

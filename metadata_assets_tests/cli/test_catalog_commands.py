@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -7,6 +8,7 @@ from typer.testing import CliRunner
 from metadata_assets.cli.changes import parse_time
 from metadata_assets.cli.main import app
 from metadata_assets.common.errors import RecipeError
+from metadata_assets.examples.install import PACKAGED
 from metadata_assets.store.store import Store
 from metadata_assets_tests.catalog.building import (
     JOB,
@@ -19,7 +21,7 @@ from metadata_assets_tests.catalog.building import (
     status,
     urn,
 )
-from metadata_assets_tests.running import command, sync
+from metadata_assets_tests.running import command, sync, write_recipe
 
 NOW = datetime(2025, 3, 10, 12, tzinfo=UTC)
 
@@ -157,3 +159,23 @@ def test_the_gate_counts_what_is_gone_when_removal_is_off(tmp_path):
     sync(file_recipe(tmp_path, [status("a"), status("b")]))
     lines = printed("run", file_recipe(tmp_path, [status("a")]), "--dry-run", "--fail-on-breaking")
     assert "entities no longer read, but kept because removal is off: 1" in lines
+
+
+def test_a_deleted_model_breaks_once_although_removal_is_off(tmp_path):
+    manifest = shutil.copy(PACKAGED / "dbt_shop/artifacts/manifest.json", tmp_path / "whole.json")
+    document = json.loads(manifest.read_bytes())
+    del document["nodes"]["model.shop.stg_payments"]
+    texts = {"whole": manifest.read_text(), "without": json.dumps(document)}
+    config = {"manifest_path": str(manifest), "target_platform": "databricks"}
+    run = ["run", write_recipe(tmp_path, "dbt", config)]
+    gate, warning = [*run, "--dry-run", "--fail-on-breaking"], "stg_payments was removed"
+
+    for _ in range(2):  # the second time, it has been restored
+        manifest.write_text(texts["whole"])
+        assert warning not in printed(*run)
+        manifest.write_text(texts["without"])
+        failed = invoke(*gate)
+        assert (failed.exit_code, warning in failed.stdout) == (1, True)
+        assert "affects shop.analytics.daily_revenue" in failed.stdout
+        assert warning in printed(*run)
+        assert invoke(*gate).exit_code == 0
