@@ -162,8 +162,6 @@ def anchors(page):
 def leads_somewhere(page, link):
     path, _, anchor = link.partition("#")
     target = page.parent / path if path else page
-    if target.name == "benchmarks.md" and not target.exists():  # not written yet
-        return True
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
