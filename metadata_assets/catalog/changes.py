@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -16,6 +15,7 @@ from metadata_assets.catalog.differences import FieldChange, differences
 from metadata_assets.catalog.index import DELETE
 from metadata_assets.catalog.patches import operations
 from metadata_assets.catalog.readers import MALFORMED
+from metadata_assets.common.groups import groups
 from metadata_assets.model.batch import PATCH, is_among, is_timeseries
 from metadata_assets.store.log import Log
 from metadata_assets.store.store import Store
@@ -51,7 +51,7 @@ def changes(
     since_ms = int(since.timestamp() * 1000) if since else 0
     each_log = [_newest_first(name, log, since_ms, urns) for name, log in logs.items()]
     pointers = heapq.merge(*each_log, reverse=True)
-    while chunk := list(islice(pointers, ROWS_PER_READ)):
+    for chunk in groups(pointers, ROWS_PER_READ):
         wanted = defaultdict(list)
         for pointer in chunk:
             wanted[pointer.recipe].append(pointer.row)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ from metadata_assets.catalog.patches import patched
 from metadata_assets.catalog.readers import READ_ASPECTS, read_facts
 from metadata_assets.catalog.texts import Texts, texts_of
 from metadata_assets.common.errors import IngestError
+from metadata_assets.common.groups import groups
 from metadata_assets.model.batch import PATCH, is_among, is_event
 from metadata_assets.store.log import Log
 from metadata_assets.store.store import Store
@@ -184,8 +185,7 @@ class Index:
         insert("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?)", mentions)
 
     def _find(self, columns: str, urns: Iterable[str]) -> Iterator[Any]:
-        waiting = iter(urns)
-        while some := list(islice(waiting, URNS_PER_QUERY)):
+        for some in groups(urns, URNS_PER_QUERY):
             marks = ",".join("?" * len(some))
             yield from self.query(f"SELECT {columns} FROM entities WHERE urn IN ({marks})", some)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import compress, islice
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from metadata_assets.common.groups import groups
 from metadata_assets.common.report import Report
 from metadata_assets.model.batch import BATCH_ROWS, is_event, make_batch
 from metadata_assets.model.urns import entity_type, key_aspect
@@ -71,8 +72,7 @@ def _wanted_but_unknown(source: Source[Any], known: _Entities, urns: list[str]) 
 
 
 def _selected(source: Source[Any], found: Iterable[Difference]) -> Iterator[Difference]:
-    found = iter(found)
-    while some := list(islice(found, BATCH_ROWS)):
+    for some in groups(found, BATCH_ROWS):
         _, urns, aspects, _ = zip(*some, strict=True)
         selected = source.selects(make_batch(urns, aspects, [""] * len(some)))
         flags = [True] * len(some) if selected is None else selected.to_pylist()

@@ -11,6 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import half_pairs
 from metadata_assets.model.batch import (
     BATCH_ROWS,
@@ -130,8 +131,7 @@ class Transformation:
         self._state.save_notes(EVER_TAGGED, dict.fromkeys(tags, ""))
         for aspect in self._aspects:
             lacking = sorted(entities - self._given[aspect])
-            for start in range(0, len(lacking), BATCH_ROWS):
-                urns = lacking[start : start + BATCH_ROWS]
+            for urns in groups(lacking, BATCH_ROWS):
                 yield from self._selected(self._additions(urns, aspect, drops_the_rest))
         yield from self._selected(self._tag_keys(tags - self._given[_TAG_KEY]))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from metadata_assets.common.groups import groups
 from metadata_assets.store import tables
 from metadata_assets.store.database import Database
 from metadata_assets.store.records import Cursor, Outcome, RecipeRecord, Segment, SetAside
@@ -113,7 +114,5 @@ class State:
     def _select_among(
         self, table: sa.Table, step: str, column: str, values: Iterable[str]
     ) -> Iterator[Row]:
-        wanted = list(values)
-        for start in range(0, len(wanted), KEYS_PER_QUERY):
-            among = table.c[column].in_(wanted[start : start + KEYS_PER_QUERY])
-            yield from self.select(table, table.c.step == step, among)
+        for some in groups(values, KEYS_PER_QUERY):
+            yield from self.select(table, table.c.step == step, table.c[column].in_(some))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from metadata_assets.common.entity_listing import ENTITY_TYPES
 from metadata_assets.common.errors import IngestError
+from metadata_assets.common.groups import groups
 from metadata_assets.common.report import Report
 from metadata_assets.model.aspects import is_removal
 from metadata_assets.sinks.base import Difference, UrnFilter
@@ -18,10 +19,8 @@ def extra_entities(
     for kind in dict.fromkeys([*ENTITY_TYPES, *source_types]):
         try:
             for urns in map(unknown_among, reader.live_urns(kind)):
-                for start in range(0, len(urns), ENTITIES_PER_REQUEST):
-                    yield from _aspects_of(
-                        reader, urns[start : start + ENTITIES_PER_REQUEST], report
-                    )
+                for some in groups(urns, ENTITIES_PER_REQUEST):
+                    yield from _aspects_of(reader, some, report)
         except IngestError as error:
             report.warn("Could not look for entities that only the destination has", str(error))
             if kind == "dataset":  # the first, and a refusal of those is about the server

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from metadata_assets.common.concurrency import in_order
+from metadata_assets.common.groups import groups
 from metadata_assets.common.report import Report
 from metadata_assets.model.batch import PATCH, is_among, is_timeseries
 from metadata_assets.model.log_view import LogView
@@ -120,8 +121,8 @@ class ReadBack:
             for urn in by_urn:
                 by_type[entity_type(urn)].append(urn)
             for urns in by_type.values():
-                for start in range(0, len(urns), ENTITIES_PER_REQUEST):
-                    some = {urn: by_urn[urn] for urn in urns[start : start + ENTITIES_PER_REQUEST]}
+                for group in groups(urns, ENTITIES_PER_REQUEST):
+                    some = {urn: by_urn[urn] for urn in group}
                     yield partial(self._check_entities, some, whole)
 
     def _check_entities(self, entities: dict[str, list[_Row]], whole: set[str]) -> list[Difference]:

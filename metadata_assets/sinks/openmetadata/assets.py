@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.client import Json
 from metadata_assets.sinks.openmetadata.fields import held_fields, walk
@@ -15,6 +16,7 @@ from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.patches import json_patch
 from metadata_assets.sinks.openmetadata.places import PIPELINE, TABLE, TOPIC, Place
 from metadata_assets.sinks.openmetadata.session import (
+    GROUP_SIZE,
     NO_MATCH,
     Checkpoints,
     Planner,
@@ -22,7 +24,6 @@ from metadata_assets.sinks.openmetadata.session import (
     Step,
     Write,
     deletion,
-    groups,
     restoration,
 )
 from metadata_assets.sinks.openmetadata.vocabulary import ABSENT, DEFINITIONS
@@ -55,7 +56,7 @@ def sync_definitions(session: Session, wanted: Iterable[str]) -> Checkpoints:
         patch = list(json_patch(held, merged))
         return [Write("PATCH", path, patch)] if patch else []
 
-    for group in groups(wanted):
+    for group in groups(wanted, GROUP_SIZE):
         graph = session.graph()
         session.vocabulary.learn(graph, group)
         shapes = {urn: DEFINITIONS[urns.entity_type(urn)][1] for urn in group}
@@ -64,7 +65,7 @@ def sync_definitions(session: Session, wanted: Iterable[str]) -> Checkpoints:
 
 
 def sync_assets(session: Session, homes: Iterable[str]) -> Checkpoints:
-    for group in groups(homes):
+    for group in groups(homes, GROUP_SIZE):
         yield from _sync_group(session, group)
 
 

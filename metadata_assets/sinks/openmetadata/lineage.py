@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.assets import create_absent
 from metadata_assets.sinks.openmetadata.client import Json
@@ -16,13 +17,13 @@ from metadata_assets.sinks.openmetadata.merging import Merger
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
 from metadata_assets.sinks.openmetadata.session import (
+    GROUP_SIZE,
     NO_MATCH,
     Checkpoints,
     Mismatch,
     Session,
     Step,
     Write,
-    groups,
 )
 from metadata_assets.sinks.openmetadata.shapes import DashboardInfo
 
@@ -46,7 +47,7 @@ def exposure_target(graph: Graph, urn: str) -> tuple[str, str, str] | None:
 
 
 def sync_lineage(session: Session, ends: Iterable[str]) -> Checkpoints:
-    for group in groups(ends):
+    for group in groups(ends, GROUP_SIZE):
         yield from _sync_group(session, group)
 
 

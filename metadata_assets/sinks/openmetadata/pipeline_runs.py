@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.model.batch import is_among
 from metadata_assets.sinks.openmetadata.assets import create_absent
@@ -13,7 +14,7 @@ from metadata_assets.sinks.openmetadata.graph import Graph, decode
 from metadata_assets.sinks.openmetadata.links import flow_of
 from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.places import PIPELINE, kind_of
-from metadata_assets.sinks.openmetadata.session import Checkpoints, Session, Step, Write, groups
+from metadata_assets.sinks.openmetadata.session import GROUP_SIZE, Checkpoints, Session, Step, Write
 from metadata_assets.sinks.openmetadata.shapes import RunEvent, RunParent
 from metadata_assets.sinks.openmetadata.wanted import task_name
 
@@ -30,7 +31,7 @@ class _Run(NamedTuple):
 
 
 def sync_runs(session: Session, instances: Iterable[str]) -> Checkpoints:
-    for group in groups(instances):
+    for group in groups(instances, GROUP_SIZE):
         yield from _sync_group(session, group)
 
 

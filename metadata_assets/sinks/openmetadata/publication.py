@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.model.log_view import LogView
 from metadata_assets.sinks.base import Backlog, Difference, Receipt, Refusal
 from metadata_assets.sinks.openmetadata.links import linking_rows, note_links
-from metadata_assets.sinks.openmetadata.session import Session, groups
+from metadata_assets.sinks.openmetadata.session import Session
 from metadata_assets.sinks.openmetadata.worklist import Row, Worklist
 
 SLICE_ROWS = 50_000

@@ -7,6 +7,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.model.batch import is_among
 from metadata_assets.model.field_paths import plain_path
@@ -20,12 +21,12 @@ from metadata_assets.sinks.openmetadata.notebook import Claims
 from metadata_assets.sinks.openmetadata.patches import json_patch
 from metadata_assets.sinks.openmetadata.places import TABLE, kind_of
 from metadata_assets.sinks.openmetadata.session import (
+    GROUP_SIZE,
     Checkpoints,
     Session,
     Step,
     Write,
     deletion,
-    groups,
     restoration,
 )
 from metadata_assets.sinks.openmetadata.shapes import AssertionInfo, AssertionNote, AssertionRun
@@ -40,7 +41,7 @@ _INFO, _RESULTS = [AssertionInfo.aspect_name], [AssertionRun.aspect_name]
 
 
 def sync_tests(session: Session, assertions: Iterable[str], new_rows: pa.Array) -> Checkpoints:
-    for group in groups(assertions):
+    for group in groups(assertions, GROUP_SIZE):
         yield from _sync_group(session, group, new_rows)
 
 

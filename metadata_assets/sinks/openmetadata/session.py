@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
-from itertools import islice
 from typing import Literal, NamedTuple, TypeVar
 
+from metadata_assets.common.groups import groups
 from metadata_assets.common.report import Report
 from metadata_assets.model.log_view import LogView
 from metadata_assets.sinks.openmetadata.client import Client, Json, RefusedError
@@ -20,7 +20,6 @@ from metadata_assets.sinks.openmetadata.notebook import Claims, Notebook
 from metadata_assets.sinks.openmetadata.places import Places
 from metadata_assets.sinks.openmetadata.vocabulary import Vocabulary
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 NO_MATCH = "Matches nothing in OpenMetadata yet"
@@ -71,12 +70,6 @@ class _Plan:
     planner: Planner
     claims: Claims
     writes: list[Write] = field(default_factory=list)
-
-
-def groups(items: Iterable[T], size: int = GROUP_SIZE) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while group := list(islice(remaining, size)):
-        yield group
 
 
 class Session:

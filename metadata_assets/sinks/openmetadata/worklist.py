@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model import urns
 from metadata_assets.sinks.openmetadata.assets import sync_assets, sync_definitions
 from metadata_assets.sinks.openmetadata.client import RefusedError
@@ -19,7 +20,13 @@ from metadata_assets.sinks.openmetadata.links import JOBS, OUTPUTS, READERS, TWI
 from metadata_assets.sinks.openmetadata.pipeline_runs import sync_runs
 from metadata_assets.sinks.openmetadata.places import kind_of
 from metadata_assets.sinks.openmetadata.quality import sync_tests
-from metadata_assets.sinks.openmetadata.session import Checkpoints, Problem, Session, Step, groups
+from metadata_assets.sinks.openmetadata.session import (
+    GROUP_SIZE,
+    Checkpoints,
+    Problem,
+    Session,
+    Step,
+)
 from metadata_assets.sinks.openmetadata.shapes import SHAPES
 from metadata_assets.sinks.openmetadata.vocabulary import DEFINITIONS
 
@@ -61,7 +68,7 @@ class Worklist:
                 changed.setdefault(row.urn, []).append(row)
             elif row.aspect not in _IMPLIED:
                 self.left_out[row.aspect] += 1
-        for group in groups(changed):
+        for group in groups(changed, GROUP_SIZE):
             self._add_group({urn: changed[urn] for urn in group})
 
     def carry_out(self) -> Checkpoints:

@@ -11,6 +11,7 @@ import msgspec
 from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.entity_listing import Listing, pages_of_urns
 from metadata_assets.common.errors import IngestError
+from metadata_assets.common.groups import groups
 from metadata_assets.common.http import HttpClient, public_url
 from metadata_assets.model import half_pairs
 from metadata_assets.model.aspects import is_removal
@@ -88,10 +89,8 @@ class EntityApi:
 
 
 def in_requests(urns: Collection[str]) -> Iterator[list[str]]:
-    for _, group in groupby(sorted(urns), entity_type):
-        of_type = list(group)
-        for start in range(0, len(of_type), URNS_PER_REQUEST):
-            yield of_type[start : start + URNS_PER_REQUEST]
+    for _, of_type in groupby(sorted(urns), entity_type):
+        yield from groups(of_type, URNS_PER_REQUEST)
 
 
 def _text(raw: msgspec.Raw) -> str | None:

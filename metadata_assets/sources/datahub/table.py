@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from metadata_assets.common.groups import groups
 from metadata_assets.model.aspects import is_removal
 from metadata_assets.model.batch import BATCH_BYTES, BATCH_ROWS
 from metadata_assets.sources.datahub.config import DatabaseConnection, DataHubSourceConfig
@@ -221,6 +222,4 @@ def _past_key(urn: str, aspect: str) -> Condition:
 
 
 def _among(urns: Collection[str]) -> Iterator[Condition]:
-    ordered = sorted(urns)
-    for start in range(0, len(ordered), KEYS_PER_QUERY):
-        yield _URN.in_(ordered[start : start + KEYS_PER_QUERY])
+    return map(_URN.in_, groups(sorted(urns), KEYS_PER_QUERY))

@@ -8,6 +8,7 @@ import msgspec
 
 from metadata_assets.common.datahub_api import DataHubApi
 from metadata_assets.common.errors import IngestError
+from metadata_assets.common.groups import groups
 from metadata_assets.common.http import public_url
 
 CONNECTIONS = 8
@@ -65,10 +66,8 @@ class Lookup:
         path = f"/openapi/v3/entity/{kind}/batchGet"
         return {
             entity["urn"]: entity[aspect]["value"]
-            for start in range(0, len(wanted), URNS_PER_REQUEST)
-            for entity in self._call(
-                "POST", path, list[dict[str, Any]], json=wanted[start : start + URNS_PER_REQUEST]
-            )
+            for some in groups(wanted, URNS_PER_REQUEST)
+            for entity in self._call("POST", path, list[dict[str, Any]], json=some)
             if entity.get(aspect)
         }
 
